@@ -1,0 +1,1 @@
+"""NumPy references, rival methods and benchmark commands."""

@@ -1,0 +1,1 @@
+"""Multi-view classification and concept factorization on a compiled core."""

@@ -1,0 +1,109 @@
+// Checked conversions between Python's arrays and the core's types, shared by all bindings.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <string>
+
+#include "common/matrix.h"
+#include "common/parallel.h"
+#include "common/rows.h"
+
+namespace viewfold::bindings {
+
+namespace py = pybind11;
+
+// C-ordered and aligned. Anything else is converted.
+template <typename T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast |
+                                 py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+
+constexpr Index kAnySize = -1;
+
+inline void require(bool holds, const char* problem) {
+  if (!holds) throw py::value_error(problem);
+}
+
+// Raises unless the array has this shape. kAnySize matches every length.
+void require_shape(const py::array& array, const char* name, std::initializer_list<Index> shape);
+
+template <typename T>
+ConstMapped<T> as_matrix(const Array<T>& array, const char* name, Index rows = kAnySize,
+                         Index cols = kAnySize) {
+  require_shape(array, name, {rows, cols});
+  return {array.data(), array.shape(0), array.shape(1), {array.shape(1)}};
+}
+
+template <typename T>
+Eigen::Map<const Vector<T>> as_vector(const Array<T>& array, const char* name,
+                                      Index size = kAnySize) {
+  require_shape(array, name, {size});
+  return {array.data(), array.shape(0)};
+}
+
+// A partition of [0, total) into parts that are not empty.
+Bounds as_bounds(const py::handle& bounds, const char* name, Index total);
+
+// A new array, and the matrix through which the core fills it.
+template <typename T>
+struct Result {
+  Result(Index rows, Index cols)
+      : array({rows, cols}), matrix(array.mutable_data(), rows, cols, {cols}) {}
+  Array<T> array;
+  Mapped<T> matrix;
+};
+
+template <typename T>
+Array<T> to_array(const Matrix<T>& matrix) {
+  return Array<T>({matrix.rows(), matrix.cols()}, matrix.data());
+}
+template <typename T>
+Array<T> to_array(const Vector<T>& vector) {
+  return Array<T>(vector.size(), vector.data());
+}
+template <typename T>
+Array<T> to_array(const std::vector<T>& vector) {
+  return Array<T>(static_cast<Index>(vector.size()), vector.data());
+}
+
+// Python's `Rows`, with every shape and index checked. It keeps the arrays alive.
+template <typename T>
+class HeldRows : public Rows<T> {
+ public:
+  explicit HeldRows(const py::handle& rows);
+
+ private:
+  template <typename U>
+  const U* hold(const py::handle& source, const char* name, std::initializer_list<Index> shape);
+  void hold_sparse(const py::handle& matrix, Index height, Index width);
+
+  std::vector<py::object> held_;
+};
+
+// Calls body(T{}) with T = float if `array` (dense or sparse) holds float32, else with double.
+template <typename Body>
+py::object by_dtype(const py::handle& array, const Body& body) {
+  const bool single = array.attr("dtype").cast<py::dtype>().num() == py::dtype::num_of<float>();
+  return single ? py::object(body(float{})) : py::object(body(double{}));
+}
+
+// Calls body(T{}, rows) for Python's `Rows`.
+template <typename Body>
+py::object with_rows(const py::handle& rows, const Body& body) {
+  return by_dtype(rows.attr("values"),
+                  [&](auto zero) { return body(zero, HeldRows<decltype(zero)>(rows)); });
+}
+
+// Honours Ctrl-C, and calls `progress(measure)`, unless it is None, after each iteration.
+Context make_context(int threads, py::handle progress);
+
+// Runs work(context) without the GIL.
+template <typename Work>
+auto released(int threads, const Work& work, py::handle progress = Py_None) {
+  const Context context = make_context(threads, progress);
+  const py::gil_scoped_release release;
+  return work(context);
+}
+
+}  // namespace viewfold::bindings

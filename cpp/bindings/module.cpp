@@ -1,0 +1,16 @@
+// The extension module. It is built once for each instruction set, under the name VIEWFOLD_MODULE.
+#include "bindings/convert.h"
+
+namespace viewfold::bindings {
+
+void bind_rows(py::module_& module);
+
+}  // namespace viewfold::bindings
+
+PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
+  using namespace viewfold;
+  prepare_for_fork();
+  module.def("openmp_threads", &openmp_threads);
+  module.attr("eigen_version") = EIGEN_VERSION_STRING;
+  bindings::bind_rows(module);
+}

@@ -1,0 +1,76 @@
+// Threads, interrupts and progress: everything that a long computation needs from its caller.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <thread>
+
+#include "common/matrix.h"
+
+namespace viewfold {
+
+class Context {
+ public:
+  using Poll = std::function<void()>;
+  using Progress = std::function<void(double)>;
+
+  // `threads` = 0 follows OpenMP's current limit. `poll` throws to stop the computation.
+  explicit Context(int threads = 0, Poll poll = {}, Progress progress = {});
+
+  int threads() const { return threads_; }
+
+  // Throws if the caller wants to stop. Cheap, and safe on any thread.
+  void check_interrupt() const;
+
+  // Ends one iteration of a solver. Call it outside parallel loops.
+  void report(double measure) const;
+
+ private:
+  friend void run_tasks(const Context&, Index, const std::function<void(Index)>&);
+
+  int threads_;
+  Poll poll_;
+  Progress progress_;
+  std::thread::id owner_ = std::this_thread::get_id();
+  mutable std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
+  mutable std::atomic<bool> cancelled_{false};
+};
+
+// Work is counted in the multiply-adds of a dense product. Other operations cost about this much.
+constexpr double kStreamCost = 8;   // an element of a vectorised pass over memory
+constexpr double kScalarCost = 32;  // a step of a scalar loop
+
+void run_tasks(const Context& context, Index count, const std::function<void(Index)>& task);
+
+// Calls task(i) for each i < count, on several threads if the total `work` pays for waking them.
+// A loop inside a threaded loop runs serially. The first exception is rethrown after the loop.
+template <typename Task>
+void parallel_for(const Context& context, Index count, double work, const Task& task) {
+  constexpr double kWorthThreads = 4e5;
+  if (work >= kWorthThreads) return run_tasks(context, count, std::cref(task));
+  for (Index i = 0; i < count; ++i) task(i);
+}
+
+// Calls task(first, size) for consecutive blocks of [0, total). The blocks do not depend on the
+// number of threads, so neither do the results.
+template <typename Task>
+void parallel_blocks(const Context& context, Index total, Index block, double work,
+                     const Task& task) {
+  parallel_for(context, ceil_div(total, block), work,
+               [&](Index i) { task(i * block, std::min(block, total - i * block)); });
+}
+
+// Calls task(k) for each part of a partition whose rows cost `row_work` each. A part too large to
+// balance runs alone, so that the loops inside it get the threads.
+void parallel_parts(const Context& context, const Bounds& parts, double row_work,
+                    const std::function<void(Index)>& task);
+
+// OpenMP's current thread limit, or 0 in a build without it.
+int openmp_threads();
+
+// Lets a forked child start threads of its own. Call it once.
+void prepare_for_fork();
+
+}  // namespace viewfold

@@ -1,0 +1,96 @@
+// The user's samples, dense or sparse, with a scaling that is applied as they are read.
+#pragma once
+
+#include <cstdint>
+
+#include "common/matrix.h"
+#include "common/parallel.h"
+
+namespace viewfold {
+
+// Stands for the matrix Z without forming it. For column j of view k,
+//
+//     Z[i, j] = (gain[i, k] · X[index[i], j] − lift[i, k] · centre[j]) · scale[j]
+//
+// The gain holds row weights and lengths, and the lift holds row weights. X is not read where the
+// gain is zero, so a missing view may hold NaN. Each array may be null, and then changes nothing.
+template <typename T>
+struct Rows {
+  const T* values = nullptr;                 // row-major, or the stored entries if sparse
+  const std::int64_t* row_starts = nullptr;  // CSR with sorted columns; null if dense
+  const std::int64_t* columns = nullptr;
+  Index count = 0;
+  Bounds views;
+  const std::int64_t* index = nullptr;
+  const double* gain = nullptr;
+  const double* lift = nullptr;
+  const double* centre = nullptr;
+  const double* scale = nullptr;
+
+  Index width() const { return views.back(); }
+  Index view_count() const { return count_parts(views); }
+  bool sparse() const { return row_starts != nullptr; }
+  bool plain() const { return !sparse() && !index && !gain && !centre && !scale; }
+
+  Index source(Index i) const { return index ? index[i] : i; }
+  const T* dense_row(Index i) const { return values + source(i) * width(); }
+  double gain_at(Index i, Index k) const { return gain ? gain[i * view_count() + k] : 1; }
+  double lift_at(Index i, Index k) const { return lift ? lift[i * view_count() + k] : 1; }
+  double centre_at(Index j) const { return centre ? centre[j] : 0; }
+  double scale_at(Index j) const { return scale ? scale[j] : 1; }
+
+  // The entries that one pass reads.
+  double entries() const {
+    if (!sparse()) return static_cast<double>(count) * width();
+    Index total = 0;
+    for (Index i = 0; i < count; ++i) total += row_starts[source(i) + 1] - row_starts[source(i)];
+    return total;
+  }
+
+  // Rows [first, first + size).
+  Rows part(Index first, Index size) const {
+    Rows rows = *this;
+    rows.count = size;
+    if (index) {
+      rows.index += first;
+    } else if (sparse()) {
+      rows.row_starts += first;
+    } else {
+      rows.values += first * width();
+    }
+    if (gain) rows.gain += first * view_count();
+    if (lift) rows.lift += first * view_count();
+    return rows;
+  }
+
+  // Calls visit(k, j, gain · x) for each stored entry of sparse row i, outside its missing views.
+  template <typename Visit>
+  void for_each_stored(Index i, const Visit& visit) const {
+    Index at = row_starts[source(i)];
+    const Index end = row_starts[source(i) + 1];
+    for (Index k = 0; at < end; ++k) {
+      const double factor = gain_at(i, k);
+      for (; at < end && columns[at] < views[k + 1]; ++at) {
+        if (factor != 0) visit(k, columns[at], factor * values[at]);
+      }
+    }
+  }
+};
+
+// Fills `tile` with the block of Z that starts at (row, col).
+template <typename T>
+void load_tile(const Rows<T>& rows, Index row, Index col, Out<T> tile);
+
+// out = Z
+template <typename T>
+void densify(const Context& context, const Rows<T>& rows, Out<T> out);
+
+// out = Z · coefficients
+template <typename T>
+void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out);
+
+// out = Zᵀ · dual
+template <typename T>
+void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T> out);
+
+}  // namespace viewfold

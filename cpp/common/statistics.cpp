@@ -1,0 +1,174 @@
+#include "common/statistics.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace viewfold {
+namespace {
+
+// The finaliser of SplitMix64: each input bit flips about half of the output bits.
+std::uint64_t scramble(std::uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+// An entry's share of its row's hash. A zero of either sign adds nothing, stored or not.
+std::uint64_t hash_term(double value, std::uint64_t odd_salt) {
+  value += 0.0;
+  std::uint64_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  return (bits ^ (bits >> 32)) * odd_salt;
+}
+
+template <typename T>
+auto as_doubles(const T* values, Index size) {
+  return Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>(values, size).template cast<double>();
+}
+
+// Sums of lift · z and z², for z = gain · x − lift · shift.
+struct Deviations {
+  Vector<double> sum, squares;
+};
+
+template <typename T>
+Deviations dense_deviations(const Context& context, const Rows<T>& rows,
+                            const Vector<double>& shift) {
+  Deviations total{Vector<double>::Zero(rows.width()), Vector<double>::Zero(rows.width())};
+  const Index block = std::clamp<Index>(ceil_div(rows.width(), 4 * 16) * 16, 64, 1024);
+  const double work = kStreamCost * rows.entries();
+  parallel_blocks(context, rows.width(), block, work, [&](Index first, Index size) {
+    const Index first_view =
+        std::upper_bound(rows.views.begin(), rows.views.end(), first) - rows.views.begin() - 1;
+    // Private sums: neighbouring blocks would share a cache line on every row.
+    Vector<double> sums = Vector<double>::Zero(size), squares = Vector<double>::Zero(size);
+    double* __restrict sum = sums.data();
+    double* __restrict square = squares.data();
+    const double* centre = shift.data() + first;
+    for (Index i = 0; i < rows.count; ++i) {
+      if (i % 4096 == 0) context.check_interrupt();
+      const T* x = rows.dense_row(i) + first;
+      for (Index k = first_view, start = 0; start < size; start = rows.views[++k] - first) {
+        const double gain = rows.gain_at(i, k), lift = rows.lift_at(i, k);
+        const Index stop = gain == 0 ? start : std::min(size, rows.views[k + 1] - first);
+        for (Index j = start; j < stop; ++j) {
+          const double z = gain * x[j] - lift * centre[j];
+          sum[j] += lift * z;
+          square[j] += z * z;
+        }
+      }
+    }
+    total.sum.segment(first, size) = sums;
+    total.squares.segment(first, size) = squares;
+  });
+  return total;
+}
+
+template <typename T>
+Deviations sparse_deviations(const Context& context, const Rows<T>& rows,
+                             const Vector<double>& shift, const Vector<double>& weight) {
+  Deviations total{Vector<double>::Zero(rows.width()), Vector<double>::Zero(rows.width())};
+  Vector<double> stored = Vector<double>::Zero(rows.width());
+  for (Index i = 0; i < rows.count; ++i) {
+    if (i % 1024 == 0) context.check_interrupt();
+    rows.for_each_stored(i, [&](Index k, Index j, double x) {
+      const double lift = rows.lift_at(i, k), z = x - lift * shift[j];
+      total.sum[j] += lift * z;
+      total.squares[j] += z * z;
+      stored[j] += lift * lift;
+    });
+  }
+  // Both weights add the same terms in the same order, so a full column leaves exactly zero.
+  const Eigen::ArrayXd zeros = weight - stored;
+  total.sum.array() -= zeros * shift.array();
+  total.squares.array() += zeros * shift.array().square();
+  return total;
+}
+
+}  // namespace
+
+template <typename T>
+void scan_rows(const Context& context, const Rows<T>& rows, Out<double> lengths,
+               std::uint64_t* keys) {
+  std::vector<std::uint64_t> salts(keys ? rows.width() : 0);
+  for (std::size_t j = 0; j < salts.size(); ++j) salts[j] = scramble(j + 1) | 1;
+  const double entries = rows.entries();
+  const Index block = 1 + static_cast<Index>(3e4 * rows.count / (entries + rows.count + 1));
+  parallel_blocks(context, rows.count, block, kStreamCost * entries, [&](Index first, Index size) {
+    for (Index i = first; i < first + size; ++i) {
+      std::uint64_t hash = 0;
+      if (rows.sparse()) {
+        lengths.row(i).setZero();
+        rows.for_each_stored(i, [&](Index k, Index j, double x) {
+          lengths(i, k) += x * x;
+          if (keys) hash += hash_term(x, salts[j]);
+        });
+      } else {
+        const T* x = rows.dense_row(i);
+        for (Index k = 0; k < rows.view_count(); ++k) {
+          lengths(i, k) =
+              as_doubles(x + rows.views[k], rows.views[k + 1] - rows.views[k]).square().sum();
+        }
+        for (std::size_t j = 0; j < salts.size(); ++j) hash += hash_term(x[j], salts[j]);
+      }
+      if (keys) keys[i] = scramble(hash + 0x9e3779b97f4a7c15);
+    }
+  });
+}
+
+// The second pass measures from the first one's mean, so that an offset does not cancel digits.
+template <typename T>
+ColumnMoments column_moments(const Context& context, const Rows<T>& rows) {
+  Vector<double> weight(rows.width());
+  for (Index k = 0; k < rows.view_count(); ++k) {
+    double total = 0;
+    for (Index i = 0; i < rows.count; ++i) total += rows.lift_at(i, k) * rows.lift_at(i, k);
+    weight.segment(rows.views[k], rows.views[k + 1] - rows.views[k]).setConstant(total);
+  }
+  const Eigen::ArrayXd share = (weight.array() > 0).select(weight.array().inverse(), 0);
+  ColumnMoments moments{Vector<double>::Zero(rows.width()), {}};
+  for (int pass = 0; pass < 2; ++pass) {
+    const Deviations found = rows.sparse() ? sparse_deviations(context, rows, moments.mean, weight)
+                                           : dense_deviations(context, rows, moments.mean);
+    const Eigen::ArrayXd error = found.sum.array() * share;
+    moments.mean.array() += error;
+    moments.variance = (found.squares.array() * share - error.square()).max(0);
+  }
+  return moments;
+}
+
+template <typename T>
+Vector<double> constant_levels(const Context& context, const Rows<T>& rows) {
+  Vector<double> levels(rows.width());
+  Rows<T> raw = rows;
+  raw.gain = raw.lift = raw.centre = raw.scale = nullptr;
+  for (Index k = 0; k < rows.view_count(); ++k) {
+    const Index first = rows.views[k], size = rows.views[k + 1] - first;
+    auto level = levels.segment(first, size).array();
+    level = std::numeric_limits<double>::quiet_NaN();
+    // Only the span that still holds a constant is read again, and usually none does.
+    Matrix<T> row(1, size);
+    Index from = 0, to = size;
+    for (Index i = 0; i < rows.count && from < to; ++i) {
+      if (i % 1024 == 0) context.check_interrupt();
+      if (rows.gain_at(i, k) == 0) continue;
+      load_tile<T>(raw, i, first + from, row.leftCols(to - from));
+      const auto values = as_doubles(row.data(), to - from);
+      auto span = level.segment(from, to - from);
+      span = (span.isNaN() || span == values).select(values, 0);
+      while (from < to && level[from] == 0) ++from;
+      while (from < to && level[to - 1] == 0) --to;
+    }
+  }
+  return levels;
+}
+
+#define VIEWFOLD_INSTANTIATE(T)                                                            \
+  template void scan_rows<T>(const Context&, const Rows<T>&, Out<double>, std::uint64_t*); \
+  template ColumnMoments column_moments<T>(const Context&, const Rows<T>&);                \
+  template Vector<double> constant_levels<T>(const Context&, const Rows<T>&);
+VIEWFOLD_INSTANTIATE(float)
+VIEWFOLD_INSTANTIATE(double)
+
+}  // namespace viewfold

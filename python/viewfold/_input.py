@@ -1,0 +1,136 @@
+"""Accepts the user's X in any container, and checks its shape and columns. No value is read."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from viewfold._views import Views, resolve_views
+
+# A numeric 2-D array of any dtype and layout, which may be the user's own, or a CSR array.
+Table = Any
+
+
+def read_training_table(X: Any, views: Any) -> tuple[Table, Views]:
+    """Return X as a table, and `views` resolved against it."""
+    columns = column_labels(X)
+    if columns is None or not X.shape[0] or not X.shape[1]:
+        table = _array_as_table(X)
+        return table, resolve_views(views, table.shape, None)
+    resolved = resolve_views(views, X.shape, columns)
+    return _frame_as_table(X, resolved), resolved
+
+
+def read_new_table(X: Any, views: Views, estimator_name: str) -> Table:
+    """Return X as a table with the columns that the estimator was fitted on, in their order."""
+    columns = column_labels(X)
+    if columns is not None and views.columns is not None:
+        if not np.array_equal(columns, views.columns):
+            X = _aligned(X, columns, views.columns)
+    elif views.columns is not None and views.feature_names is not None:
+        warnings.warn(
+            f"X does not have valid feature names, but {estimator_name} was fitted with feature "
+            "names. Its columns are taken to be in the same order.",
+            stacklevel=4,
+        )
+    fits = columns is not None and X.shape[0] and X.shape[1] == views.width
+    table = _frame_as_table(X, views) if fits else _array_as_table(X)
+    if table.shape[1] != views.width:
+        raise ValueError(
+            f"X has {table.shape[1]} features, but {estimator_name} is expecting {views.width} "
+            f"features as input: views {views.names} of widths {views.widths.tolist()}."
+        )
+    return table
+
+
+def column_labels(X: Any) -> np.ndarray | None:
+    """The column labels of a DataFrame, and None for anything else."""
+    return np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
+
+
+def input_attributes(views: Views) -> dict[str, Any]:
+    """The fitted attributes that describe the input, for every estimator."""
+    attributes = {"n_features_in_": views.width, "view_names_": list(views.names)}
+    if (names := views.feature_names) is not None:
+        attributes["feature_names_in_"] = names
+    return attributes
+
+
+def replace_fit(estimator: Any, attributes: dict[str, Any]) -> None:
+    """Swap in the attributes of a finished fit in one step, so that no fit is ever half there."""
+    kept = {name: value for name, value in vars(estimator).items() if not name.endswith("_")}
+    estimator.__dict__ = kept | attributes
+
+
+def check_same_index(X: Any, other: Any, name: str) -> None:
+    """Raise if X and `other` are both pandas objects, and label their rows differently."""
+    if hasattr(X, "iloc") and hasattr(other, "iloc") and not X.index.equals(other.index):
+        raise ValueError(
+            f"X and {name} have different indexes, so their rows may not be the same samples. "
+            f"Align them with {name}.loc[X.index], or pass {name}.to_numpy() to pair them by "
+            "position."
+        )
+
+
+def _aligned(frame: Any, found: np.ndarray, wanted: np.ndarray) -> Any:
+    known, present = set(wanted), set(found)
+    absent = [label for label in wanted if label not in present]
+    unseen = [label for label in found if label not in known]
+    if absent or unseen:
+        raise ValueError(
+            f"The columns of X differ from those seen in fit: {len(absent)} absent "
+            f"{absent[:5]}, {len(unseen)} unseen {unseen[:5]}. Pass the same columns; a view "
+            "that is missing keeps its columns, filled with NaN."
+        )
+    if not len(found) == len(wanted) == len(known):
+        raise ValueError("X repeats column names, so its columns must be in the order of fit.")
+    return frame[list(wanted)]
+
+
+def _frame_as_table(frame: Any, views: Views) -> Table:
+    if not hasattr(frame, "iloc"):
+        return _array_as_table(frame)
+    dtypes = set(frame.dtypes.to_numpy())
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return _array_as_table(frame.sparse.to_coo())
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
+        return frame.to_numpy(None if len(dtypes) == 1 else np.result_type(*dtypes))
+    table = np.empty(frame.shape, order="F")
+    for position, (_, column) in enumerate(frame.items()):
+        try:
+            if column.dtype.kind in "mMc":
+                raise TypeError(f"its dtype is {column.dtype}")
+            table[:, position] = column.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"X is not numeric in {views.describe(position)}: {error}. Encode that column, "
+                "for example with OneHotEncoder, or drop it."
+            ) from None
+    return table
+
+
+def _array_as_table(X: Any) -> Table:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
+    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return X
+    if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2):
+        raise ValueError(
+            "X must be one 2-D table, not a collection of views. Join them first:\n"
+            "    X, views = viewfold.stack_views(your_views)\n"
+            "and give the estimator views=views."
+        )
+    if not sparse.issparse(X):
+        return check_array(
+            X, dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X"
+        )
+    if X.format in ("csr", "csc", "bsr"):
+        X = copy.copy(X)  # the check may replace the arrays
+        X.check_format(full_check=True)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+        check_array(X, accept_sparse=True, input_name="X")
+    return sparse.csr_array(X)

@@ -1,0 +1,53 @@
+"""Per-view scalings, learned from training rows and applied by the core as it reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from viewfold._native import core
+from viewfold._samples import Rows
+
+# A column that varies by less than this share of its mean holds nothing but rounding error.
+_ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What a scaling does to each column, once `"cosine"` has brought rows to unit length."""
+
+    name: str | None
+    centre: np.ndarray | None = None
+    scale: np.ndarray | None = None
+
+    def applied_to(self, rows: Rows) -> Rows:
+        return Rows(*rows[:5], self.centre, self.scale)
+
+
+def inverse_lengths(squared_lengths: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """The gain that brings each view of each row to unit length.
+
+    A zero row keeps a gain of one. So does a view of one column, which has no direction to keep.
+    """
+    usable = (squared_lengths > 0) & (bounds[1:] - bounds[:-1] > 1)
+    return 1 / np.sqrt(np.where(usable, squared_lengths, 1))
+
+
+def fit_scaling(
+    name: str | None, rows: Rows, threads: int, constant: np.ndarray | None = None
+) -> Scaling:
+    """Centre the columns and, unless `name` is None, give each view a mean squared length of one.
+
+    `"standard"` first gives the columns unit variance. For `"cosine"`, `rows` must carry the gain
+    of `inverse_lengths`, and `constant` marks the columns that were constant before it.
+    Constant columns get a scale of zero.
+    """
+    centre, variance = core.column_moments(rows, threads)
+    varies = variance > np.square(_ROUNDING * centre)
+    if constant is not None:
+        varies &= ~constant
+    if name is None:
+        return Scaling(name, centre, varies.astype(np.float64))
+    scale = varies / np.sqrt(np.where(varies, variance, 1) if name == "standard" else 1)
+    spread = np.add.reduceat(variance * scale * scale, rows.bounds[:-1])
+    scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(rows.bounds[1:] - rows.bounds[:-1])
+    return Scaling(name, centre, scale)

@@ -86,7 +86,7 @@ PLAIN = {
     "struct": {"set": {"X": cell(A, B), "y": y, "source": "lab"}},
     "struct of views": {"views": {"a": A, "b": B}, "labels": y},
     "cell of structs": {"V": cell({"x": A, "y": y}, {"x": B, "y": y})},
-    "cell in a cell": {"X": cell(cell(A, B)), "y": cell(y)},
+    "labels in a 1 x 1 cell": {"X": cell(A, B), "y": cell(y)},
     "cell with an empty item": {"X": cell(A, B, np.empty((0, 0))), "y": y},
     "labels in a cell": {"X": cell(A, B), "y": cell(*y)},
     "labels under any name": {"X": cell(A, B), "species": y, "fold": other, "id": np.arange(N)},
@@ -296,3 +296,14 @@ def test_version_7_3_names_the_package_it_needs(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "pymatreader", None)
     with pytest.raises(ImportError, match="pip install pymatreader"):
         load_mat(save(PLAIN["row cell"]))
+
+
+@pytest.mark.parametrize("save", ["5"], indirect=True)
+def test_a_cell_in_a_cell_is_unwrapped(save):
+    check(load_mat(save({"X": cell(cell(A, B)), "y": y})), [A, B])
+
+
+@pytest.mark.parametrize("save", ["7.3"], indirect=True)
+def test_a_cell_in_a_cell_is_beyond_pymatreader(save):
+    with pytest.raises(ValueError, match="nested too deeply"):
+        load_mat(save({"X": cell(cell(A, B)), "y": y}))

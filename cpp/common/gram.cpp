@@ -1,5 +1,7 @@
 #include "common/gram.h"
 
+#include <cmath>
+
 #include "common/products.h"
 #include "common/sparse_gram.h"
 
@@ -9,26 +11,52 @@ namespace {
 // Terms that one product adds to each entry: enough to hide the update, few enough for the cache.
 constexpr Index kDepth = 128;
 
+// Rows [top, bottom) of the upper triangle of one view's Gram matrix.
 template <typename T>
-void dense_sample_gram(const Context& context, const Rows<T>& rows, Index view, Workspace<T>& panel,
-                       Out<T> gram) {
+void dense_sample_gram(const Context& context, const Rows<T>& rows, Index view, Index top,
+                       Index bottom, Out<T> gram) {
+  constexpr Index kHeight = 16;
   const Index first = rows.views[view], end = rows.views[view + 1];
-  const Index step = ceil_div(end - first, ceil_div(end - first, panel.rows()));
+  const Index step = ceil_div(end - first, ceil_div(end - first, 2 * kDepth));
+  const Index own = bottom - top, later = rows.count - bottom;
+  Workspace<T> panel(step, own + later), tile(kHeight, step);
   for (Index col = first; col < end; col += step) {
     const Index depth = std::min(step, end - col);
-    const double work = 2 * kStreamCost * rows.count * depth;
-    parallel_blocks(context, rows.count, 64, work, [&](Index row, Index size) {
-      constexpr Index kHeight = 16;
-      Workspace<T> tile(kHeight, depth);
-      for (Index at = row; at < row + size; at += kHeight) {
-        const Index height = std::min(kHeight, row + size - at);
-        load_tile<T>(rows, at, col, tile.topRows(height));
-        transpose<T>(tile.topRows(height), panel.block(0, at, depth, height));
-      }
-    });
-    multiply_symmetric<T>(context, panel.topRows(depth), gram,
-                          col == first ? Update::kSet : Update::kAdd);
+    context.check_interrupt();
+    for (Index at = 0; at < panel.cols(); at += kHeight) {
+      const Index height = std::min(kHeight, panel.cols() - at);
+      load_tile<T>(rows, top + at, col, tile.topLeftCorner(height, depth));
+      transpose<T>(tile.topLeftCorner(height, depth), panel.block(0, at, depth, height));
+    }
+    const Update update = col == first ? Update::kSet : Update::kAdd;
+    const auto mine = panel.topLeftCorner(depth, own);
+    multiply_symmetric<T>(context, mine, gram.block(top, top, own, own), update);
+    multiply_transposed<T>(context, mine, panel.topRightCorner(depth, later),
+                           gram.block(top, bottom, own, later), update);
   }
+}
+
+// Each thread takes one equal run of the views' triangles, laid end to end, and packs its own
+// panels: one that two cores shared would spend its time travelling between their caches. An
+// entry's sum is the same wherever the cuts fall.
+template <typename T>
+void dense_sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
+  const Index n = rows.count;
+  const double work = rows.entries() * (n / 2 + 2 * kStreamCost);
+  const Index runs = work < kWorthThreads ? 1 : std::max(1, context.threads());
+  const auto cut = [&](Index run, Index k) {
+    const double column = static_cast<double>(run) * rows.width() / runs;
+    const double share = (column - rows.views[k]) / (rows.views[k + 1] - rows.views[k]);
+    const double row = n * (1 - std::sqrt(1 - std::clamp(share, 0.0, 1.0)));
+    return share >= 1 ? n : std::min<Index>(n, 16 * std::llround(row / 16));
+  };
+  parallel_for(context, runs, work, [&](Index run) {
+    for (Index k = 0; k < rows.view_count(); ++k) {
+      const Index top = cut(run, k), bottom = cut(run + 1, k);
+      if (top < bottom)
+        dense_sample_gram<T>(context, rows, k, top, bottom, grams.middleRows(k * n, n));
+    }
+  });
 }
 
 template <typename T>
@@ -58,18 +86,12 @@ struct PartialGram {
 template <typename T>
 void sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
   const Index n = rows.count;
-  // A small matrix is not worth sharing between threads, so they take whole views instead.
-  const bool by_view = n < 256 && rows.view_count() > 2;
-  const double work = by_view ? rows.entries() * (n / 2 + 2 * kStreamCost) : 0;
-  parallel_for(context, rows.view_count(), work, [&](Index k) {
-    auto gram = grams.middleRows(k * n, n);
-    if (rows.sparse()) {
-      sparse_sample_gram<T>(context, rows, k, gram);
-    } else {
-      Workspace<T> panel(std::min(2 * kDepth, rows.views[k + 1] - rows.views[k]), n);
-      dense_sample_gram<T>(context, rows, k, panel, gram);
+  with_team(context, rows.entries() * n, [&] {
+    if (!rows.sparse()) dense_sample_grams<T>(context, rows, grams);
+    for (Index k = 0; k < rows.view_count(); ++k) {
+      if (rows.sparse()) sparse_sample_gram<T>(context, rows, k, grams.middleRows(k * n, n));
+      mirror_upper<T>(context, grams.middleRows(k * n, n));
     }
-    mirror_upper<T>(context, gram);
   });
 }
 

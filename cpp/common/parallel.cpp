@@ -1,5 +1,6 @@
 #include "common/parallel.h"
 
+#include <atomic>
 #include <exception>
 #include <utility>
 
@@ -18,13 +19,101 @@ struct Cancelled {};
 
 }  // namespace
 
+// The threads of one OpenMP region. The first runs the caller's code, and offers loops to the rest.
+// Whoever waits yields the core: if the system has put two of them on one, as it does while BLAS
+// threads are still spinning, an OpenMP barrier would burn a whole time slice at every loop.
+class Team {
+ public:
+  static void assemble(const Context& context, const std::function<void()>& body) {
+#ifdef _OPENMP
+    if (context.threads() > 1 && !context.team_) {
+      Team team(context);
+      std::exception_ptr error;
+      context.team_ = &team;
+#pragma omp parallel num_threads(context.threads())
+      if (omp_get_thread_num() == 0) {
+        try {
+          body();
+        } catch (...) {
+          error = std::current_exception();
+        }
+        team.dismissed_ = true;
+      } else {
+        while (!team.dismissed_) {
+          if (!team.take_task()) std::this_thread::yield();
+        }
+      }
+      context.team_ = nullptr;
+      if (error) std::rethrow_exception(error);
+      return;
+    }
+#endif
+    static_cast<void>(context);
+    body();
+  }
+
+  // False if there is no team, or if it is busy with an enclosing loop.
+  static bool share(const Context& context, Index count, const std::function<void(Index)>& task) {
+    if (!context.team_ || context.team_->task_) return false;
+    context.team_->run(count, task);
+    return true;
+  }
+
+  bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+
+ private:
+  explicit Team(const Context& context) : context_(context) {}
+
+  void run(Index count, const std::function<void(Index)>& task) {
+    task_ = &task;
+    count_ = unfinished_ = count;
+    unclaimed_ = count;
+    while (unfinished_ > 0) {
+      if (take_task()) continue;
+      // Only this thread sees signals, so it keeps looking while a long task ends.
+      if (!cancelled()) guarded([] {});
+      std::this_thread::yield();
+    }
+    task_ = nullptr;
+    if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(error_, nullptr));
+  }
+
+  bool take_task() {
+    Index left = unclaimed_;
+    while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {
+    }
+    if (left == 0) return false;
+    if (!cancelled()) guarded([&] { (*task_)(count_ - left); });
+    --unfinished_;
+    return true;
+  }
+
+  template <typename Step>
+  void guarded(const Step& step) {
+    try {
+      context_.check_interrupt();
+      step();
+    } catch (...) {
+      if (!cancelled_.exchange(true)) error_ = std::current_exception();
+    }
+  }
+
+  const Context& context_;
+  const std::function<void(Index)>* task_ = nullptr;
+  Index count_ = 0;
+  std::exception_ptr error_;
+  std::atomic<bool> dismissed_{false}, cancelled_{false};
+  alignas(64) std::atomic<Index> unclaimed_{0};
+  std::atomic<Index> unfinished_{0};
+};
+
 Context::Context(int threads, Poll poll, Progress progress)
     : threads_(threads > 0 ? threads : openmp_threads()),
       poll_(std::move(poll)),
       progress_(std::move(progress)) {}
 
 void Context::check_interrupt() const {
-  if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled{};
+  if (team_ && team_->cancelled()) throw Cancelled{};
   if (!poll_ || std::this_thread::get_id() != owner_) return;
   const auto now = std::chrono::steady_clock::now();
   if (now - last_poll_ < std::chrono::milliseconds(50)) return;
@@ -38,38 +127,18 @@ void Context::report(double measure) const {
 }
 
 void run_tasks(const Context& context, Index count, const std::function<void(Index)>& task) {
-#ifdef _OPENMP
-  if (count > 1 && context.threads() > 1 && !omp_in_parallel()) {
-    std::atomic<Index> next{0};
-    std::atomic<int> working{0};
-    std::exception_ptr error;
-#pragma omp parallel num_threads(context.threads())
-    {
-      try {
-        for (++working; !context.cancelled_;) {
-          const Index i = next++;
-          if (i >= count) break;
-          context.check_interrupt();
-          task(i);
-        }
-        // Only the calling thread sees signals, so it keeps looking while a long task ends.
-        for (--working; omp_get_thread_num() == 0 && working > 0;) {
-          context.check_interrupt();
-          std::this_thread::yield();
-        }
-      } catch (...) {
-        if (!context.cancelled_.exchange(true)) error = std::current_exception();
-      }
+  const auto loop = [&] {
+    if (count > 1 && Team::share(context, count, task)) return;
+    for (Index i = 0; i < count; ++i) {
+      context.check_interrupt();
+      task(i);
     }
-    context.cancelled_ = false;
-    if (error) std::rethrow_exception(error);
-    return;
-  }
-#endif
-  for (Index i = 0; i < count; ++i) {
-    context.check_interrupt();
-    task(i);
-  }
+  };
+  count > 1 ? Team::assemble(context, loop) : loop();
+}
+
+void with_team(const Context& context, double work, const std::function<void()>& body) {
+  work >= kWorthThreads ? Team::assemble(context, body) : body();
 }
 
 void parallel_parts(const Context& context, const Bounds& parts, double row_work,

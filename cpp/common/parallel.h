@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <functional>
 #include <thread>
@@ -10,6 +9,8 @@
 #include "common/matrix.h"
 
 namespace viewfold {
+
+class Team;
 
 class Context {
  public:
@@ -28,27 +29,32 @@ class Context {
   void report(double measure) const;
 
  private:
-  friend void run_tasks(const Context&, Index, const std::function<void(Index)>&);
+  friend class Team;
 
   int threads_;
   Poll poll_;
   Progress progress_;
   std::thread::id owner_ = std::this_thread::get_id();
   mutable std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
-  mutable std::atomic<bool> cancelled_{false};
+  mutable Team* team_ = nullptr;
 };
 
 // Work is counted in the multiply-adds of a dense product. Other operations cost about this much.
 constexpr double kStreamCost = 8;   // an element of a vectorised pass over memory
 constexpr double kScalarCost = 32;  // a step of a scalar loop
 
+constexpr double kWorthThreads = 4e5;
+
 void run_tasks(const Context& context, Index count, const std::function<void(Index)>& task);
+
+// Runs `body` on this thread, with the others standing by for the loops inside it. A routine with
+// many short loops then pays for one OpenMP region, and never waits for a thread that has no task.
+void with_team(const Context& context, double work, const std::function<void()>& body);
 
 // Calls task(i) for each i < count, on several threads if the total `work` pays for waking them.
 // A loop inside a threaded loop runs serially. The first exception is rethrown after the loop.
 template <typename Task>
 void parallel_for(const Context& context, Index count, double work, const Task& task) {
-  constexpr double kWorthThreads = 4e5;
   if (work >= kWorthThreads) return run_tasks(context, count, std::cref(task));
   for (Index i = 0; i < count; ++i) task(i);
 }

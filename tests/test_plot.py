@@ -1,0 +1,100 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Bunch
+
+from viewfold import plot
+
+# The last is in a font that matplotlib ships, but not in its default one.
+NAMES = ["$x$", r"$\oops{$", "_a", "белок", "の"]
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+class Model(BaseEstimator):
+    def fit(self, **attributes):
+        vars(self).update(attributes)
+        return self
+
+
+@pytest.fixture(autouse=True)
+def _without_a_screen():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+def shown(texts):
+    """What the texts say, once they have been drawn without a warning and without TeX."""
+    texts[0].figure.savefig(io.BytesIO())
+    assert not any(text.get_parse_math() for text in texts)
+    return [text.get_text() for text in texts]
+
+
+def test_weights_are_bars_with_literal_names():
+    weights = [0.1, 0, 0.2, 0.3, 0.4]
+    _, given = plt.subplots()
+    ax = plot.view_weights(Model().fit(view_names_=NAMES, view_weights_=weights), ax=given)
+    assert ax is given
+    assert [bar.get_width() for bar in ax.patches] == weights
+    assert shown(ax.get_yticklabels()) == NAMES
+
+
+def test_importance_shows_its_spread():
+    result = Bunch(view_names=[1, "b"], importances_mean=[0.3, -0.1], importances_std=[0.1, 0.2])
+    whiskers = plot.view_importance(result).collections[0].get_segments()
+    assert_allclose([line[:, 0] for line in whiskers], [[0.2, 0.4], [-0.3, 0.1]])
+
+
+def test_convergence_curves_share_a_legend():
+    ax = plot.convergence(Model().fit(objective_history_=[3, 2, 1.5]), label="_a")
+    plot.convergence(Model().fit(objective_history_=[1]), ax=ax, label="$x$")
+    assert_array_equal(ax.lines[0].get_xydata(), [[1, 3], [2, 2], [3, 1.5]])
+    assert shown(ax.get_legend().get_texts()) == ["_a", "$x$"]
+
+
+def test_an_embedding_groups_its_points_by_label():
+    points = np.arange(16.0).reshape(8, 2)
+    ax = plot.embedding(points, [*NAMES, None, np.nan, pd.NA])
+    names = shown(ax.get_legend().get_texts())
+    drawn = {n: c.get_offsets().tolist() for n, c in zip(names, ax.collections, strict=True)}
+    expected = {name: [points[k].tolist()] for k, name in enumerate(NAMES)}
+    assert drawn == expected | {"unknown": points[5:].tolist()}
+
+
+def test_a_plane_in_more_dimensions_keeps_its_distances():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(30, 2)) @ rng.normal(size=(2, 6))
+    assert_allclose(pdist(plot.embedding(points).collections[0].get_offsets()), pdist(points))
+
+
+def test_many_classes_are_named_on_the_points():
+    ax = plot.embedding(np.arange(60.0).reshape(30, 2), np.arange(30))
+    assert shown(list(ax.texts)) == [str(k) for k in range(30)]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_concepts_are_tiled_as_images(order):
+    image = np.arange(6).reshape(2, 3)
+    model = Model().fit(components_=[[9, *image.ravel(order)], [9] * 7])
+    grid = plot.concepts(model, (2, 3), order=order, columns=slice(1, 7)).images[0].get_array()
+    assert_allclose(grid[:, :3], image / 5)
+    assert_array_equal(grid[:, 4:], np.zeros((2, 3)))
+
+
+def test_bad_input_names_its_cause_and_opens_no_figure():
+    with pytest.raises(NotFittedError):
+        plot.convergence(Model())
+    with pytest.raises(ValueError, match="no view_weights_"):
+        plot.view_weights(Model().fit(other_=1))
+    with pytest.raises(TypeError, match="Pass the result of"):
+        plot.view_importance(Model())
+    with pytest.raises(ValueError, match="7 values"):
+        plot.concepts(Model().fit(components_=np.ones((2, 7))))
+    assert not plt.get_fignums()

@@ -92,6 +92,7 @@ PLAIN = {
     "labels under any name": {"X": cell(A, B), "species": y, "fold": other, "id": np.arange(N)},
     "labels twice": {"X": cell(A, B), "Y": np.eye(3)[y - 1], "gnd": y, "truth": y},
     "variables": {"colour": A, "shape": B.T, "truth": y},
+    "a view named like an index": {"first_order": A, "second_order": B, "y": y},
     "second view called Y": {"X": A, "Y": B, "label": y},
     "cell with extras": {
         "X": cell(A, B),
@@ -186,6 +187,7 @@ AMBIGUOUS = {
         {"views": ["a_train", "b_train"]},
     ),
     "a matrix outside the family": ({"X1": A, "X2": B, "Z": C, "y": y}, {"views": ["X1", "X2"]}),
+    "a one-hot copy": ({"a": A, "b": B, "T": np.eye(3)[y - 1], "y": y}, {"views": ["a", "b"]}),
     "a loose vector": ({"a": A, "b": B, "age": C[:, 0], "y": y}, {"views": ["a", "b"]}),
 }
 

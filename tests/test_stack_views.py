@@ -55,6 +55,23 @@ def test_the_data_is_copied_once(kind):
     assert np.asarray(X).flags.c_contiguous
 
 
+def test_large_csr_views_are_copied_once():
+    dense = np.random.default_rng(0).poisson(0.3, size=(3, 10_000, 600)).astype(float)
+    dense[:, :7] = dense[:, -7:] = 0
+    views = list(map(sparse.csr_array, dense))
+    tracemalloc.start()
+    X, _ = stack_views(views)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * (X.data.nbytes + X.indices.nbytes)
+    assert (X != sparse.hstack(views)).nnz == 0
+
+
+def test_sparse_views_may_be_all_zero():
+    X, _ = stack_views([sparse.csr_array((4, 2))] * 2)
+    assert (X.shape, X.nnz) == ((4, 4), 0)
+
+
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"])
 def test_sparse_views_stay_sparse(layout):
     X, _ = stack_views([A, sparse.coo_matrix(B).asformat(layout)])

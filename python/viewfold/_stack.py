@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from numbers import Real
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ._align import align_rows, sample_keys
+from ._stack_sparse import dense_to_sparse, join_sparse, tidy
 
 _CHUNK_ROWS = 512  # Keeps a transposing copy in cache, and a reordering copy small.
 
@@ -62,12 +63,12 @@ def join_views(
 ) -> tuple[Any, dict[Any, slice]]:
     """Join numeric 2-D views. `rows[name][i]`, if given, is sample i's row, or -1 for none."""
     edges = [0, *accumulate(view.shape[1] for view in views.values())]
-    columns = {name: slice(*edges[k : k + 2]) for k, name in enumerate(views)}
-    dtype = _common_dtype(views)
+    columns = {name: slice(*ends) for name, ends in zip(views, pairwise(edges), strict=True)}
+    dtype, first = _common_dtype(views), next(iter(views))
     if any(_is_sparse(view) for view in views.values()):
         blocks = [_sparse_block(name, view, rows.get(name), dtype) for name, view in views.items()]
-        return _join_sparse(blocks), columns
-    first = next(iter(views))
+        is_new = len(views) == 1 and getattr(views[first], "format", None) != "csr"
+        return tidy(blocks[0] if is_new else join_sparse(blocks)), columns
     X = np.empty((len(rows.get(first, views[first])), edges[-1]), dtype)
     for name, view in views.items():
         _copy_rows(_values(view, dtype), rows.get(name), X[:, columns[name]])
@@ -174,7 +175,7 @@ def _copy_rows(values: np.ndarray, rows: np.ndarray | None, out: np.ndarray) -> 
 
 def _sparse_block(name: Any, view: Any, rows: np.ndarray | None, dtype: type) -> Any:
     if not _is_sparse(view):
-        view = _dense_to_sparse(name, _values(view, dtype).astype(dtype, copy=False))
+        view = dense_to_sparse(name, _values(view, dtype).astype(dtype, copy=False))
     elif _is_pandas(view):
         view = view.sparse.to_coo()
     block = sparse.csr_array(view, dtype=dtype)
@@ -183,28 +184,6 @@ def _sparse_block(name: Any, view: Any, rows: np.ndarray | None, dtype: type) ->
     # Row -1 is then the mark of a missing view.
     missing = sparse.csr_array(([np.nan], [0], [0, 1]), shape=(1, block.shape[1]), dtype=dtype)
     return sparse.vstack([block, missing], format="csr")[rows]
-
-
-def _dense_to_sparse(name: Any, values: np.ndarray) -> Any:
-    nan = np.isnan(values)
-    # Once its zeros are dropped, such a row could not be told from a missing view.
-    stray = nan.any(axis=1) & ~nan.all(axis=1) & (nan | (values == 0)).all(axis=1)
-    if stray.any():
-        row = int(stray.argmax())
-        raise ValueError(
-            f"View {name!r} has a NaN in row {row}, column {nan[row].argmax()}. Impute it, or set "
-            "the whole row of the view to NaN to mark the view as missing."
-        )
-    return sparse.csr_array(values)
-
-
-def _join_sparse(blocks: list[Any]) -> Any:
-    X = sparse.hstack(blocks, format="csr")
-    X.sum_duplicates()
-    if max(X.nnz, *X.shape) <= np.iinfo(np.int32).max:  # Much of scikit-learn refuses 64 bits.
-        X.indices = X.indices.astype(np.int32, copy=False)
-        X.indptr = X.indptr.astype(np.int32, copy=False)
-    return X
 
 
 def _column_names(tables: Mapping[Any, Any]) -> Any:

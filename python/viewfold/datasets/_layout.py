@@ -14,6 +14,7 @@ from ._variables import (
     as_vector,
     is_binary,
     is_table,
+    is_whole,
     looks_like_classes,
     named_as_index,
     named_as_labels,
@@ -212,7 +213,9 @@ def _meant_as_labels(name: str, value: Any) -> bool:
 
 
 def _could_be_view(name: str, value: Any) -> bool:
-    return is_table(value) and not named_as_index(name) and not _meant_as_labels(name, value)
+    if not is_table(value) or _meant_as_labels(name, value):
+        return False
+    return not (named_as_index(name) and is_whole(value))
 
 
 def _holds_views(name: str, value: Any) -> bool:
@@ -274,6 +277,13 @@ def _check_one_family(free: Variables, views: Variables, n_samples: int) -> None
         doubtful = [name for name in views if name not in numbered]
         raise LayoutError(f"{doubtful} may not be views. Pass views={numbered}, or add them to it.")
     has_named_labels = any(_meant_as_labels(name, value) for name, value in free.items())
+    for name, view in views.items():
+        if has_named_labels and is_table(view) and as_labels(view, {n_samples}) is not None:
+            rest = [other for other in views if other != name]
+            raise LayoutError(
+                f"{name!r} is one-hot, so it may be a copy of the labels. Pass views={rest}, or "
+                "add it to that."
+            )
     for name, value in free.items():
         vector = as_vector(value) if is_matrix(value) and name not in views else None
         if size > 1 or vector is None or len(vector) != n_samples:

@@ -61,6 +61,13 @@ def is_binary(value: Any) -> bool:
     return bool(((entries == 0) | (entries == 1)).all())
 
 
+def is_whole(value: Any) -> bool:
+    entries = value.data if sparse.issparse(value) else value
+    if entries.dtype.kind != "f":
+        return True
+    return bool(((np.abs(entries) < 2**53) & (entries == entries.round())).all())
+
+
 def dense(value: Any) -> np.ndarray:
     return value.toarray() if sparse.issparse(value) else value
 
@@ -72,10 +79,7 @@ def as_vector(value: Any) -> np.ndarray | None:
     vector = dense(value).ravel()
     if vector.dtype.kind == "U":
         return vector
-    whole = (
-        vector.dtype.kind != "f" or ((np.abs(vector) < 2**53) & (vector == vector.round())).all()
-    )
-    return vector.astype(np.int64) if whole else vector
+    return vector.astype(np.int64) if is_whole(vector) else vector
 
 
 def as_labels(value: Any, sizes: set[int]) -> np.ndarray | None:
@@ -89,8 +93,10 @@ def as_labels(value: Any, sizes: set[int]) -> np.ndarray | None:
     if not is_table(value):
         vector = as_vector(value)
         return vector if vector is not None and len(vector) in sizes else None
-    if not sizes & set(value.shape):
+    if not sizes & set(value.shape) or not is_binary(abs(value[:1])):
         return None
+    if sparse.issparse(value) and value.nnz not in (*sizes, np.prod(value.shape)):
+        return None  # Without making a large view dense.
     matrix = dense(value)
     hot = matrix == 1
     if (hot | (matrix == 0)).all() or (hot | (matrix == -1)).all():

@@ -64,7 +64,7 @@ def test_large_csr_views_are_copied_once():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.2 * (X.data.nbytes + X.indices.nbytes)
-    assert (X != sparse.hstack(views)).nnz == 0
+    assert (sparse.hstack(views) != X).nnz == 0
 
 
 def test_sparse_views_may_be_all_zero():

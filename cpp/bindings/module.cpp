@@ -4,6 +4,7 @@
 namespace viewfold::bindings {
 
 void bind_rows(py::module_& module);
+void bind_lwdr(py::module_& module);
 
 }  // namespace viewfold::bindings
 
@@ -13,4 +14,5 @@ PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
   module.def("openmp_threads", &openmp_threads);
   module.attr("eigen_version") = EIGEN_VERSION_STRING;
   bindings::bind_rows(module);
+  bindings::bind_lwdr(module);
 }

@@ -1,5 +1,6 @@
 """Multi-view classification and concept factorization on a compiled core."""
 
-from ._stack import stack_views
+from viewfold._lwdr.estimator import LWDR
+from viewfold._stack import stack_views
 
-__all__ = ["stack_views"]
+__all__ = ["LWDR", "stack_views"]

@@ -1,7 +1,11 @@
 """The interface that every variant of the compiled core shares. `threads=0` follows OpenMP."""
 
+from collections.abc import Callable
+from typing import Any
+
 from numpy import ndarray
 
+from viewfold._lwdr.settings import Settings
 from viewfold._samples import Rows
 
 eigen_version: str
@@ -15,3 +19,49 @@ def sample_grams(rows: Rows, threads: int, /) -> ndarray: ...
 def project(rows: Rows, coefficients: ndarray, threads: int, /) -> ndarray: ...
 def back_project(rows: Rows, dual: ndarray, threads: int, /) -> ndarray: ...
 def row_major(values: ndarray, threads: int, /) -> ndarray: ...
+def solve_in_sample_space(
+    grams: ndarray,
+    classes: ndarray,
+    root_weights: ndarray,
+    settings: Settings,
+    start_weights: ndarray,
+    leave_one_out: bool,
+    threads: int,
+    progress: Callable[[float], None] | None,
+    /,
+) -> dict[str, Any]: ...
+def solve_in_feature_space(
+    rows: Rows,
+    classes: ndarray,
+    root_weights: ndarray,
+    settings: Settings,
+    start_weights: ndarray,
+    threads: int,
+    progress: Callable[[float], None] | None,
+    /,
+) -> dict[str, Any]: ...
+def left_out_ridge(
+    grams: ndarray,
+    classes: ndarray,
+    root_weights: ndarray,
+    view_weights: ndarray,
+    shift: float,
+    learn_view_weights: bool,
+    threads: int,
+    /,
+) -> ndarray | None: ...
+def reduce_groups(
+    rows: Rows, groups: ndarray, root_weights: ndarray, threads: int, /
+) -> ndarray | None: ...
+def class_scores(
+    features: ndarray,
+    anchors: ndarray,
+    classes: ndarray,
+    weights: ndarray,
+    quotas: ndarray,
+    threads: int,
+    /,
+) -> ndarray: ...
+def within_class_metric(
+    features: ndarray, classes: ndarray, weights: ndarray, floor: float, threads: int, /
+) -> ndarray: ...

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from viewfold._native import core
-from viewfold._samples import Rows
+from viewfold._samples import multiply
 
 
 def gaussian_kernel(left: Any, right: Any, gamma: float, threads: int) -> np.ndarray:
@@ -15,7 +14,7 @@ def gaussian_kernel(left: Any, right: Any, gamma: float, threads: int) -> np.nda
     if sparse.issparse(left):
         products = (left @ right.T).toarray()
     else:
-        products = core.project(Rows(left, np.array([0, left.shape[1]])), right.T, threads)
+        products = multiply(left, right.T, threads)
     products *= 2 * gamma
     products -= gamma * (left * left).sum(axis=1)[:, None]
     products -= gamma * (right * right).sum(axis=1)

@@ -27,6 +27,11 @@ class Rows(NamedTuple):
     scale: np.ndarray | None = None
 
 
+def multiply(left: np.ndarray, right: np.ndarray, threads: int) -> np.ndarray:
+    """left @ right on the core: the same bits on any threads, and no BLAS threads left spinning."""
+    return core.project(Rows(left, np.array([0, left.shape[1]])), right, threads)
+
+
 class Samples(NamedTuple):
     """Checked rows. `values` may be the user's own array, so it is never written to."""
 

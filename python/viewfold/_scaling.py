@@ -7,13 +7,16 @@ import numpy as np
 from viewfold._native import core
 from viewfold._samples import Rows
 
+# The power of its standard deviation that each scaling divides a column by.
+_POWERS = {"standard": 1.0, "cosine": 0.0, "pareto": 0.5}
+
 # A column that varies by less than this share of its mean holds nothing but rounding error.
 _ROUNDING = 16 * np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """What a scaling does to each column, once `"cosine"` has brought rows to unit length."""
+    """What a scaling does to each column, after any change to the lengths of the rows."""
 
     name: str | None
     centre: np.ndarray | None = None
@@ -21,6 +24,11 @@ class Scaling:
 
     def applied_to(self, rows: Rows) -> Rows:
         return Rows(*rows[:5], self.centre, self.scale)
+
+
+def has_unit_rows(name: str | None) -> bool:
+    """Whether a scaling starts by bringing each view of each row to unit length."""
+    return name in ("cosine", "pareto")
 
 
 def inverse_lengths(squared_lengths: np.ndarray, bounds: np.ndarray) -> np.ndarray:
@@ -37,9 +45,8 @@ def fit_scaling(
 ) -> Scaling:
     """Centre the columns and, unless `name` is None, give each view a mean squared length of one.
 
-    `"standard"` first gives the columns unit variance. For `"cosine"`, `rows` must carry the gain
-    of `inverse_lengths`, and `constant` marks the columns that were constant before it.
-    Constant columns get a scale of zero.
+    Under `has_unit_rows`, `rows` must carry the gain of `inverse_lengths`, and `constant` marks
+    the columns that were constant before it. Constant columns get a scale of zero.
     """
     centre, variance = core.column_moments(rows, threads)
     varies = variance > np.square(_ROUNDING * centre)
@@ -47,7 +54,7 @@ def fit_scaling(
         varies &= ~constant
     if name is None:
         return Scaling(name, centre, varies.astype(np.float64))
-    scale = varies / np.sqrt(np.where(varies, variance, 1) if name == "standard" else 1)
+    scale = varies / np.sqrt(np.where(varies, variance, 1)) ** _POWERS[name]
     spread = np.add.reduceat(variance * scale * scale, rows.bounds[:-1])
     scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(rows.bounds[1:] - rows.bounds[:-1])
     return Scaling(name, centre, scale)

@@ -1,0 +1,47 @@
+// The LWDR problem, for scaled rows Z sorted by class and targets Y:
+//
+//     ½‖ZW + ubᵀ − H‖² + ½‖H + E − Y‖² + α Σᵢ‖Hᵢ‖_* + β Σₖ‖Wₖ‖²/δₖ + γ Σⱼ‖E[:, j]‖
+//
+// Y[i, j] is u[i] if row i is in class j. The view weights δ lie on the simplex.
+#pragma once
+
+#include "common/matrix.h"
+
+namespace viewfold::lwdr {
+
+struct Labels {
+  Bounds classes;
+  Vector<double> root_weights;  // u, by which the rows of Z are already multiplied
+};
+
+struct Options {
+  double alpha, beta, gamma;
+  bool fit_intercept;  // requires Zᵀu = 0
+  bool learn_view_weights;
+  bool paper_schedule;
+  double tol;
+  Index max_iter;
+  Vector<double> start_weights;  // δ to start from
+  bool leave_one_out;
+};
+
+enum class Status {
+  kConverged,
+  kOutOfIterations,
+  kOutOfPrecision,  // rounding keeps the gap above the tolerance
+  kBrokenDown,      // a factorisation failed, and there is no solution
+};
+
+struct Solution {
+  Status status = Status::kOutOfIterations;
+  Matrix<double> coefficients;    // W in feature space, A in sample space: Wₖ = δₖZₖᵀA
+  Vector<double> kernel_weights;  // that δ
+  Vector<double> view_norms;      // ‖Wₖ‖
+  Vector<double> intercept;
+  Matrix<double> fitted;    // ZW + ubᵀ
+  Matrix<double> left_out;  // each row of `fitted`, had the last ridge step not seen that row
+  std::vector<double> objectives;
+  double gap = 0;  // relative
+};
+
+}  // namespace viewfold::lwdr

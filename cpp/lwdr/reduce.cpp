@@ -1,0 +1,78 @@
+#include "lwdr/reduce.h"
+
+#include <atomic>
+#include <limits>
+
+#include "common/cholesky.h"
+#include "common/gram.h"
+#include "common/statistics.h"
+
+namespace viewfold::lwdr {
+namespace {
+
+// FᵀF = scatter, which is often singular. The diagonal is raised by the least share that lets the
+// factorisation through: no more than the rounding error that the scatter already holds.
+bool square_root(const Context& context, Workspace<double>& scatter, Out<double> root) {
+  const Eigen::ArrayXd diagonal = scatter.diagonal();
+  if (!diagonal.allFinite()) return false;
+  for (Index j = 0; j < diagonal.size(); ++j) {
+    if (diagonal[j] >= std::numeric_limits<double>::min()) continue;
+    scatter.row(j).setZero();
+    scatter.col(j).setZero();
+  }
+  const auto flat = (scatter.diagonal().array() == 0).eval();
+  for (double share = 1e-15; share < 1; share *= 30) {
+    root = scatter;
+    root.diagonal() = flat.select(1, diagonal * (1 + share));
+    if (!cholesky<double>(context, root)) continue;
+    root.diagonal() = flat.select(0, root.diagonal().array());
+    root.triangularView<Eigen::StrictlyLower>().setZero();
+    return true;
+  }
+  return false;
+}
+
+// The products are taken about a rough mean, so that an offset cancels no digits.
+template <typename T>
+bool reduce_group(const Context& context, Rows<T> rows, const double* u, Out<double> reduced) {
+  const Index d = rows.width();
+  const Index weighed = std::find_if(u, u + rows.count, [](double root) { return root > 0; }) - u;
+  const Index sample = std::min<Index>(64, rows.count - weighed);
+  const Vector<double> rough = column_moments(context, rows.part(weighed, sample)).mean;
+  rows.centre = rough.data();
+
+  Workspace<double> scatter(d, d);
+  const Vector<double> sums = feature_gram<T>(context, rows, u, scatter);
+  const Vector<double> offset =
+      sums / Eigen::Map<const Vector<double>>(u, rows.count).squaredNorm();
+  for (Index j = 0; j < d; ++j)
+    scatter.row(j).tail(d - j) -= sums[j] * offset.tail(d - j).transpose();
+  reduced.row(0) = rough + offset;
+  return square_root(context, scatter, reduced.bottomRows(d));
+}
+
+}  // namespace
+
+template <typename T>
+bool reduce_groups(const Context& context, const Rows<T>& rows, const Bounds& groups,
+                   const Vector<double>& root_weights, Out<double> reduced) {
+  const Index d = rows.width();
+  const double row_work = (0.5 * d + 2 * kStreamCost) * d;
+  std::atomic<bool> finite{true};
+  with_team(context, rows.count * row_work, [&] {
+    parallel_parts(context, groups, row_work, [&](Index g) {
+      const Rows<T> group = rows.part(groups[g], groups[g + 1] - groups[g]);
+      const double* u = root_weights.data() + groups[g];
+      if (!reduce_group<T>(context, group, u, reduced.middleRows(g * (d + 1), d + 1)))
+        finite = false;
+    });
+  });
+  return finite;
+}
+
+template bool reduce_groups<float>(const Context&, const Rows<float>&, const Bounds&,
+                                   const Vector<double>&, Out<double>);
+template bool reduce_groups<double>(const Context&, const Rows<double>&, const Bounds&,
+                                    const Vector<double>&, Out<double>);
+
+}  // namespace viewfold::lwdr

@@ -1,0 +1,37 @@
+#include "lwdr/ridge.h"
+
+#include <limits>
+
+#include "common/cholesky.h"
+
+namespace viewfold::lwdr {
+
+template <typename T>
+void factorise_checked(const Context& context, Out<T> matrix) {
+  // float keeps three digits of a pivot, since its caller can start again in double.
+  constexpr double kLeastShare = std::numeric_limits<T>::epsilon() * (sizeof(T) == 4 ? 1e3 : 10);
+  const Vector<T> diagonal = matrix.diagonal();
+  if (!cholesky<T>(context, matrix)) throw Breakdown{};
+  const T share = (matrix.diagonal().array().square() / diagonal.array()).minCoeff();
+  if (!(share > kLeastShare)) throw Breakdown{};
+}
+
+// Runs of columns are folded onto one another. Their cross terms have either sign, and cancel.
+template <typename T>
+Matrix<T> sketch_columns(const Matrix<T>& columns) {
+  constexpr Index kWidth = 8;
+  if (columns.cols() <= 2 * kWidth) return columns;
+  Matrix<T> sketch = columns.leftCols(kWidth);
+  for (Index first = kWidth; first < columns.cols(); first += kWidth) {
+    const Index size = std::min(kWidth, columns.cols() - first);
+    sketch.leftCols(size) += T(first / kWidth % 2 ? -1 : 1) * columns.middleCols(first, size);
+  }
+  return sketch;
+}
+
+template void factorise_checked<float>(const Context&, Out<float>);
+template void factorise_checked<double>(const Context&, Out<double>);
+template Matrix<float> sketch_columns(const Matrix<float>&);
+template Matrix<double> sketch_columns(const Matrix<double>&);
+
+}  // namespace viewfold::lwdr

@@ -1,0 +1,114 @@
+#include "lwdr/steps.h"
+
+#include "lwdr/shrink.h"
+
+namespace viewfold::lwdr {
+
+Steps::Steps(const Context& context, const Labels& labels, const Options& options, Ridge& ridge)
+    : context_(context),
+      labels_(labels),
+      options_(options),
+      ridge_(ridge),
+      targets_(Matrix<double>::Zero(labels.classes.back(), count_parts(labels.classes))),
+      dual_(targets_.rows(), targets_.cols()),
+      span_rows_(ceil_div(2048, targets_.cols())),
+      intercept_(Eigen::RowVectorXd::Zero(targets_.cols())) {
+  for (Index j = 0; j < targets_.cols(); ++j) {
+    const Index first = labels.classes[j], size = labels.classes[j + 1] - first;
+    targets_.col(j).segment(first, size) = labels.root_weights.segment(first, size);
+  }
+}
+
+PerColumn Steps::label_distances(const Matrix<double>& matrix) const {
+  const auto squares = [&](Span at, auto sums) {
+    sums = (at(targets_) - at(matrix)).square().colwise().sum();
+  };
+  return sum_rows(1, squares).array().sqrt();
+}
+
+double Steps::shrink_classes(const Matrix<double>& source, double threshold,
+                             Matrix<double>& shrunk) const {
+  const Bounds& classes = labels_.classes;
+  const Index c = source.cols();
+  const double side = std::min<double>(c, static_cast<double>(source.rows()) / c);
+  Vector<double> norms(c);
+  parallel_parts(context_, classes,
+                 (kScalarCost + side) * c + kScalarCost * side * side * side * c / source.rows(),
+                 [&](Index i) {
+                   const Index first = classes[i], size = classes[i + 1] - first;
+                   norms[i] = shrink_singular_values(context_, source.middleRows(first, size),
+                                                     threshold, shrunk.middleRows(first, size));
+                 });
+  return norms.sum();
+}
+
+void Steps::factorise(const Vector<double>& weights, double shift) {
+  weights_ = weights;
+  shift_ = shift;
+  ridge_.factorise(weights, shift);
+}
+
+// b = Bᵀu/uᵀu, and the ridge fits the rest.
+void Steps::fit(const Matrix<double>& towards) {
+  towards_ = &towards;
+  if (options_.fit_intercept) {
+    const Vector<double>& u = labels_.root_weights;
+    const auto roots = [&](Span at) { return u.segment(at.first, at.size); };
+    intercept_ = sum_rows(1, [&](Span at, auto sums) {
+      sums = (at(towards).colwise() * roots(at).array()).colwise().sum();
+    });
+    intercept_ /= u.squaredNorm();
+    centred_.resizeLike(towards);
+    for_rows(
+        [&](Span at) { at(centred_) = at(towards) - roots(at).lazyProduct(intercept_).array(); });
+  }
+  ridge_.solve(options_.fit_intercept ? centred_ : towards, dual_);
+  gains_ = ridge_.view_gains();
+  if (!gains_.allFinite()) throw Breakdown{};
+}
+
+// The dual is ⟨V, Y⟩ − ½‖V‖² − ½‖U‖² − maxₖ‖ZₖᵀU‖²/(4β), for ‖V[:, j]‖ ≤ γ and ‖(V − U)ᵢ‖₂ ≤ α.
+// U = 2βA and V = U + Z meet the second bound, and still do once their columns shrink to meet the
+// first. Shrinking can only lower ‖ZₖᵀU‖², so 4β²qₖ bounds it.
+Certificate Steps::certify(const Matrix<double>& low_rank, double nuclear_norm,
+                           const Matrix<double>& pull) const {
+  const double beta = options_.beta, gamma = options_.gamma;
+  enum { kMisfit, kUSquared, kVSquared, kVDotY, kCount };
+  const Eigen::ArrayXXd sums = sum_rows(kCount, [&](Span at, auto sums) {
+    const auto u = 2 * beta * at(dual_);
+    sums.row(kMisfit) =
+        (at(*towards_) - shift_ * at(dual_) - at(low_rank)).square().colwise().sum();
+    sums.row(kUSquared) = u.square().colwise().sum();
+    sums.row(kVSquared) = (u + at(pull)).square().colwise().sum();
+    sums.row(kVDotY) = ((u + at(pull)) * at(targets_)).colwise().sum();
+  });
+
+  const bool learned = options_.learn_view_weights;
+  const PerColumn distance = label_distances(low_rank), capped = distance.min(gamma);
+  const double norm_sum = weights_.dot(gains_.cwiseSqrt());
+  const double penalty = learned ? norm_sum * norm_sum : gains_.sum();
+  const double objective = sums.row(kMisfit).sum() / 2 + (capped * (distance - capped / 2)).sum() +
+                           options_.alpha * nuclear_norm + beta * penalty;
+
+  const auto conjugate = [&](const Vector<double>& q) {
+    return beta * (learned ? q.maxCoeff() : q.sum());
+  };
+  const double rounding = conjugate(gains_ + ridge_.gain_errors()) - conjugate(gains_);
+  const PerColumn kept = gamma / sums.row(kVSquared).sqrt().max(gamma);
+  const PerColumn squares = sums.row(kVSquared) + sums.row(kUSquared);
+  const double bound = (kept * (sums.row(kVDotY) - kept * squares / 2)).sum() - conjugate(gains_);
+  if (!std::isfinite(objective - bound)) throw Breakdown{};
+  return {objective, std::max(objective - bound, 0.0) + rounding, rounding,
+          conjugate(gains_) - beta * weights_.dot(gains_)};
+}
+
+void Steps::finish(Solution& solution) const {
+  solution.coefficients = ridge_.coefficients();
+  solution.kernel_weights = weights_;
+  solution.view_norms = weights_.cwiseProduct(gains_.cwiseSqrt());
+  solution.intercept = intercept_;
+  solution.fitted = *towards_ - shift_ * dual_;
+  if (options_.leave_one_out) solution.left_out = *towards_ - ridge_.left_out_residuals();
+}
+
+}  // namespace viewfold::lwdr

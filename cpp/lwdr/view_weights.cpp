@@ -1,0 +1,85 @@
+#include "lwdr/view_weights.h"
+
+#include <optional>
+
+#include "common/cholesky.h"
+
+namespace viewfold::lwdr {
+namespace {
+
+// The feature space divides by √δ. A view this light has no effect, and can still come back.
+constexpr double kLeastWeight = 1e-24;
+
+Vector<double> on_simplex(const Vector<double>& weights) {
+  return (weights / weights.sum()).cwiseMax(kLeastWeight);
+}
+
+// Minimises ½dᵀMd − qᵀd with Σd = 0 and d ≥ lowest, by a primal active-set method from d = 0.
+std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<double>& m,
+                                           const Vector<double>& q, const Vector<double>& lowest) {
+  const Index views = q.size();
+  Vector<double> d = Vector<double>::Zero(views);
+  // A view without curvature has no effect on the fit, and gives its weight up.
+  const auto flat = (m.diagonal().array() <= 0).eval();
+  auto bound = flat;
+  for (Index round = 0; round < 4 * views + 10; ++round) {
+    std::vector<Index> free;
+    for (Index k = 0; k < views; ++k) {
+      bound[k] ? void(d[k] = lowest[k]) : free.push_back(k);
+    }
+    if (free.empty()) return std::nullopt;
+    context.check_interrupt();
+
+    // The move p on the free views solves Mp = q − Md − λ1, with λ set by Σ(d + p) = 0.
+    const Vector<double> descent = q - m.lazyProduct(d);
+    Matrix<double> factor = m(free, free), sides(free.size(), 2);
+    sides.col(0) = descent(free);
+    sides.col(1).setOnes();
+    if (!cholesky<double>(context, factor)) return std::nullopt;
+    solve_cholesky<double>(context, factor, sides);
+    const double level = (sides.col(0).sum() + d.sum()) / sides.col(1).sum();
+    const Vector<double> move = sides.col(0) - level * sides.col(1);
+
+    double length = 1;
+    Index blocker = -1;
+    for (Index i = 0; i < move.size(); ++i) {
+      const double room = std::min(0.0, lowest[free[i]] - d[free[i]]);
+      if (length * move[i] < room) length = room / move[i], blocker = free[i];
+    }
+    d(free) += length * move;
+    if (blocker >= 0) {
+      bound[blocker] = true;
+      continue;
+    }
+    const Eigen::ArrayXd pull = (q - m.lazyProduct(d)).array() - level;
+    Index keenest;
+    if ((bound && !flat).select(pull, 0).maxCoeff(&keenest) <= 1e-12 * q.maxCoeff()) break;
+    bound[keenest] = false;
+  }
+  if (!d.allFinite()) return std::nullopt;
+  return d;
+}
+
+}  // namespace
+
+Vector<double> proportional_weights(const Vector<double>& weights, const Vector<double>& gains) {
+  const Vector<double> norms = weights.cwiseProduct(gains.cwiseSqrt());
+  return norms.sum() > 0 ? on_simplex(norms) : weights;
+}
+
+Vector<double> NewtonWeights::step(const Context& context, const Vector<double>& weights,
+                                   const Vector<double>& gains, Matrix<double> hessian) {
+  hessian.diagonal() *= 1 + 1e-8;  // two identical views make it singular
+  const auto direction = bounded_step(context, hessian, gains, -0.9 * weights);
+  if (!direction) return proportional_weights(weights, gains);
+  if (previous_.size()) {
+    const Vector<double> pushed = hessian.lazyProduct(previous_);
+    const double repeat = direction->dot(pushed) / previous_.dot(pushed);
+    if (std::isfinite(repeat))
+      damping_ = std::clamp(damping_ / std::max(1 - repeat, 0.5), 0.1, 1.0);
+  }
+  previous_ = *direction;
+  return on_simplex(weights + damping_ * *direction);
+}
+
+}  // namespace viewfold::lwdr

@@ -1,0 +1,1 @@
+"""LWDR. Rows go one way: labelled → summary → problem → model, under the estimators."""

@@ -1,0 +1,210 @@
+"""What a fitted LWDR or LWDRCV can do."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from viewfold._input import check_same_index, input_attributes, read_new_table
+from viewfold._lwdr.fitted import Answer, Fitted
+from viewfold._lwdr.fitting import Outcome
+from viewfold._lwdr.model import Model
+from viewfold._params import check_threads
+from viewfold._samples import Rows
+from viewfold._saving import SavedFormatMixin
+from viewfold._views import Views
+
+
+class ViewClassifier(
+    SavedFormatMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    ClassifierMixin,
+    TransformerMixin,
+    BaseEstimator,
+):
+    views: Any
+    n_threads: int | None
+    classes_: np.ndarray
+    intercept_: np.ndarray
+    _fitted_: Fitted
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the learned features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A view that is all NaN in a row is missing, and the row is mapped by the model that a
+            fit on its other views gives.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        threads = check_threads(self.n_threads)
+        return self._answer(
+            X, threads, lambda model, rows: model.projection.features(rows, threads)
+        )
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Score each class by the mean cosine to its nearest training samples, in feature space.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            For two classes, the score of ``classes_[1]`` less that of ``classes_[0]``.
+        """
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the largest :meth:`decision_function`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows of ``X`` that are predicted as in ``y``."""
+        check_same_index(X, y, "y")
+        return super().score(X, y, sample_weight)
+
+    def view_contributions(self, X: Any) -> np.ndarray:
+        """Split the features of each sample among its views.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_views, n_classes)
+            Sums over the views to ``transform(X) - intercept_``. A missing view contributes zero.
+        """
+        threads = check_threads(self.n_threads)
+
+        def contributions(model: Model, rows: Rows) -> np.ndarray:
+            shares = model.projection.contributions(rows, threads)
+            if rows.lift is not None:
+                # The model for fewer views has its own intercept. Those views share the difference.
+                extra = (
+                    model.projection.folded_intercept
+                    - self._fitted_.model.projection.folded_intercept
+                )
+                shares += (rows.lift[0] / rows.lift[0].sum())[:, None] * extra
+            return shares
+
+        return self._answer(X, threads, contributions)
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Coefficients of shape (n_classes, n_features), for the linear kernel only.
+
+        ``transform(X) == X @ coef_.T + intercept_``. If ``scaling_`` is ``"cosine"`` or
+        ``"pareto"``, first bring each row of each view of ``X`` to unit length, except in views of
+        one column.
+        """
+        check_is_fitted(self)
+        fitted = self._fitted_
+        if fitted.settings.kernels:
+            raise AttributeError("coef_ exists only if every view has the linear kernel.")
+        coefficients = fitted.views.in_user_order(fitted.model.projection.folded_coefficients.T)
+        return coefficients.astype(self.intercept_.dtype)
+
+    def named_coefficients(self, *, scaled: bool = True) -> Any:
+        """Return the coefficients of the linear views as a pandas DataFrame.
+
+        Parameters
+        ----------
+        scaled : bool, default=True
+            Give the coefficients of the scaled columns, whose sizes can be compared. If False,
+            give those of ``coef_``, which are in the units of ``X``.
+
+        Returns
+        -------
+        DataFrame
+            One row for each (view, feature), and one column for each class.
+        """
+        import pandas as pd
+
+        check_is_fitted(self)
+        views, projection = self._fitted_.views, self._fitted_.model.projection
+        linear = [k for k in range(len(views)) if k not in self._fitted_.settings.kernels]
+        if not linear:
+            raise ValueError(
+                "Only views with the linear kernel have coefficients, and there is none."
+            )
+        labels = np.arange(views.width) if views.columns is None else views.columns
+        names = [(views.names[k], label) for k in linear for label in labels[views.positions(k)]]
+        values = projection.coefficients if scaled else projection.folded_coefficients
+        spans = views.slices
+        return pd.DataFrame(
+            np.concatenate([values[spans[k]] for k in linear]),
+            pd.MultiIndex.from_tuples(names, names=["view", "feature"]),
+            self.classes_,
+        )
+
+    def _scores(self, X: Any) -> np.ndarray:
+        threads = check_threads(self.n_threads)
+
+        def scores(model: Model, rows: Rows) -> np.ndarray:
+            return model.anchors.scores(model.projection.features(rows, threads), threads)
+
+        return self._answer(X, threads, scores)
+
+    def _answer(self, X: Any, threads: int, answer: Answer) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        fitted = self._fitted_
+        return fitted.answer(read_new_table(X, fitted.views, type(self).__name__), threads, answer)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.classes_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = hasattr(self.views, "__len__") and len(self.views) > 1
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def fitted_attributes(views: Views, outcome: Outcome, declared: bool = False) -> dict[str, Any]:
+    """The attributes of an estimator after this outcome."""
+    summary, settings, solution = outcome.summary, outcome.settings, outcome.solution
+    weights = solution.kernel_weights
+    if settings.learn_view_weights and solution.view_norms.any():
+        weights = solution.view_norms / solution.view_norms.sum()
+    intercept = outcome.model.projection.folded_intercept
+    return input_attributes(views) | {
+        "classes_": summary.classes,
+        "scaling_": settings.scaling,
+        "view_weights_": weights,
+        "intercept_": intercept.astype(np.float32) if summary.single_precision else intercept,
+        "objective_history_": solution.objectives,
+        "dual_gap_": solution.gap,
+        "n_iter_": len(solution.objectives),
+        "_fitted_": Fitted(views, settings, summary, outcome.model, declared),
+    }

@@ -1,0 +1,215 @@
+"""The LWDR estimator."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from viewfold._input import read_new_table, read_training_table, replace_fit
+from viewfold._lwdr.classifier import ViewClassifier, fitted_attributes
+from viewfold._lwdr.fitting import fit_summary, fit_table, require_room, summarise
+from viewfold._lwdr.settings import read_settings
+from viewfold._lwdr.summary import Summary, read_batches
+from viewfold._lwdr.targets import encode_labels, joined_classes, read_targets, require_two_classes
+from viewfold._params import check_threads
+from viewfold._progress import progress_bar
+
+
+class LWDR(ViewClassifier):
+    """Learn features and a classifier from several views, and weigh the views.
+
+    Low-rank constrained weighted discriminative regression (Zhang and Li, 2021) regresses the
+    class indicators on all views at once, and keeps the features of each class low in rank.
+
+    Parameters
+    ----------
+    views : list of int, dict or None, default=None
+        Which columns of ``X`` form each view: a list of widths, or a dict from view name to a
+        slice, column indices, column names or a column-name prefix. None is one view.
+        :func:`stack_views` builds ``X`` and ``views`` from separate tables.
+    alpha : float, default=0.1
+        Weight of the low-rank penalty, or 0 for none. It must be below ``gamma``, and below the
+        square root of the class sizes.
+    beta : float, default=0.1
+        Weight of the penalty on the coefficients. Larger values fit less closely.
+    gamma : float, default=1.0
+        The norm beyond which the error in a class's column counts linearly, not squared. This is
+        not the kernel width, which goes in ``kernel_params``.
+    scaling : {"auto", "standard", "cosine", "pareto", None}, default="auto"
+        ``"standard"`` gives columns unit variance. ``"cosine"`` gives rows unit length, and
+        ``"pareto"`` then divides columns by the root of their standard deviation. All three centre
+        each view and bring it to the same size. ``"auto"`` takes the one under which a ridge fit
+        best predicts left-out training rows.
+    kernel : {"linear", "rbf"}, callable, list or dict, default="linear"
+        One kernel for all views, a list with one for each, or a dict by view name whose other
+        views stay linear. ``kernel(A, B, **kernel_params)`` gets two blocks of scaled, uncentred
+        rows, and returns the matrix between them.
+    kernel_params : dict, list of dict, dict of dict or None, default=None
+        Arguments for all kernels, or for each view. ``"rbf"`` takes ``gamma``, which defaults to
+        one over the mean squared distance between scaled rows.
+    learn_view_weights : bool, default=True
+        If False, every view has a weight of one.
+    fit_intercept : bool, default=True
+        Whether the features have an offset, which is not penalised.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weight of each class's samples, and divides its cosine distances.
+    n_neighbors : int or "auto", default="auto"
+        A class is scored by the mean cosine to this many of its nearest training samples.
+        1 is the paper's rule. ``"auto"`` takes the square root of their number, and discounts the
+        directions in which the classes are spread out. Up to 256 samples a class are stored.
+    solver : {"admm", "paper"}, default="admm"
+        ``"admm"`` converges to the optimum. ``"paper"`` is the paper's Algorithm 1, which has its
+        own stopping rule and may stop short.
+    tol : float, default=1e-4
+        ``"admm"`` stops once the objective is certainly within this share of the optimum.
+    max_iter : int, default=500
+        The most iterations to run.
+    n_threads : int or None, default=None
+        None follows OpenMP's limit, and so threadpoolctl and joblib. Results do not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    view_names_ : list
+    view_weights_ : ndarray of shape (n_views,)
+        Each view's share of the coefficients' norm. This is not its importance: see
+        :func:`view_importance`.
+    scaling_ : str or None
+        The scaling in use.
+    intercept_ : ndarray of shape (n_classes,)
+    objective_history_ : ndarray of shape (n_iter_,)
+    dual_gap_ : float
+        A bound on the objective's distance from the optimum, as a share of the objective.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if ``X`` has string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from viewfold import LWDR
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LWDR({"sepal": [0, 1], "petal": [2, 3]}).fit(X, y)
+    >>> model.transform(X).shape
+    (150, 3)
+    """
+
+    def __init__(
+        self,
+        views: Any = None,
+        *,
+        alpha: float = 0.1,
+        beta: float = 0.1,
+        gamma: float = 1.0,
+        scaling: str | None = "auto",
+        kernel: Any = "linear",
+        kernel_params: Any = None,
+        learn_view_weights: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        n_neighbors: int | str = "auto",
+        solver: str = "admm",
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.views = views
+        self.alpha = alpha
+        self.beta = beta
+        self.gamma = gamma
+        self.scaling = scaling
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.learn_view_weights = learn_view_weights
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.n_neighbors = n_neighbors
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A view that is all NaN in a row is missing for that sample.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many samples each row counts as. Weights that add up to less than the number of
+            classes are first scaled to average one.
+
+        Returns
+        -------
+        self
+        """
+        table, views = read_training_table(X, self.views)
+        settings, threads = read_settings(vars(self), views), check_threads(self.n_threads)
+        targets = read_targets(X, y, sample_weight, table.shape[0])
+        require_two_classes(targets.classes, np.bincount(targets.labels, targets.weights))
+        with progress_bar(self.verbose, "LWDR", "gap") as progress:
+            outcome = fit_table(table, views, targets, settings, threads, progress)
+        replace_fit(self, fitted_attributes(views, outcome))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch, and give the model of one :meth:`fit` on all rows so far.
+
+        Batches may come in any order, and may hold one class only. With ``scaling="auto"`` the
+        scaling is chosen anew after each batch, from a sample of all rows so far. Only after a
+        :meth:`fit` that reduced its rows does it stay as it is.
+        A batch that raises an error leaves the model as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like, default=None
+            All classes that will come, which fixes ``classes_``. Without it, ``classes_`` grows.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        earlier = vars(self).get("_fitted_")
+        if earlier is None:
+            table, views = read_training_table(X, self.views)
+        else:
+            table, views = read_new_table(X, earlier.views, "LWDR"), earlier.views
+        settings, threads = read_settings(vars(self), views), check_threads(self.n_threads)
+        targets = read_targets(X, y, sample_weight, table.shape[0])
+        require_room(table, views, len(targets.classes), settings)
+
+        parts = []
+        if earlier is not None:
+            if settings.scaling == "auto" and earlier.summary.has_one_form:
+                settings = replace(settings, scaling=earlier.settings.scaling)
+            parts.append(earlier.summary.for_settings(settings))
+        parts.append(
+            summarise(
+                read_batches(table, views, targets, threads), targets.classes, settings, threads
+            )
+        )
+        summary = Summary.merged(parts, threads)
+
+        allowed = earlier.summary.classes if earlier is not None and earlier.declared else None
+        if classes is not None:
+            allowed = encode_labels(classes, "classes")[0]
+        if allowed is not None:
+            if len(every := joined_classes(summary.classes, allowed)) > len(allowed):
+                strays = np.setdiff1d(every, allowed).tolist()
+                raise ValueError(f"The labels {strays} are not among classes={allowed.tolist()}.")
+            summary = summary.with_classes(allowed)
+
+        with progress_bar(self.verbose, "LWDR", "gap") as progress:
+            outcome = fit_summary(summary, views, settings, threads, progress)
+        replace_fit(self, fitted_attributes(views, outcome, allowed is not None))
+        return self

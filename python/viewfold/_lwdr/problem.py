@@ -1,0 +1,210 @@
+"""Scales the rows of a summary and builds their Gram matrices, for any number of solves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from viewfold._lwdr.anchors import Anchors
+from viewfold._lwdr.cost import affordable_spaces
+from viewfold._lwdr.kernel_view import KernelView
+from viewfold._lwdr.labelled import run_bounds
+from viewfold._lwdr.model import Model, Projection
+from viewfold._lwdr.settings import Settings
+from viewfold._lwdr.summary import Summary
+from viewfold._lwdr.targets import class_weights
+from viewfold._native import core
+from viewfold._samples import Rows
+from viewfold._scaling import Scaling, fit_scaling, has_unit_rows
+from viewfold._views import Views
+
+Progress = Callable[[float], None] | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What the core returns, over the classes that have rows. See cpp/lwdr/problem.h."""
+
+    space: str
+    status: str
+    coefficients: np.ndarray
+    kernel_weights: np.ndarray
+    view_norms: np.ndarray
+    intercept: np.ndarray
+    fitted: np.ndarray
+    left_out: np.ndarray
+    objectives: np.ndarray
+    gap: float
+
+
+class Problem:
+    """Everything about a fit that does not depend on alpha, beta or gamma."""
+
+    def __init__(
+        self, summary: Summary, views: Views, settings: Settings, threads: int, dtype: type
+    ) -> None:
+        self.views, self.settings, self.threads, self.dtype = views, settings, threads, dtype
+        self.totals = summary.class_totals
+        self.class_weights = None
+        if settings.class_weight is not None:
+            self.class_weights = weights = class_weights(
+                settings.class_weight, summary.classes, self.totals
+            )
+            if not (weights * self.totals).any():
+                raise ValueError(
+                    "class_weight gives every class that has samples a weight of zero."
+                )
+            if not weights.all():
+                summary = summary.mapped(lambda rows: rows[np.flatnonzero(weights[rows.labels])])
+        factors = self.class_weights
+        # Weights that come to less than one sample a class cannot be counts. Read as such, they
+        # would let the penalties erase the model, so they are scaled to average one.
+        total = self.totals.sum() if factors is None else (factors * self.totals).sum()
+        if total < np.count_nonzero(self.totals):
+            factors = (
+                (np.ones(len(self.totals)) if factors is None else factors) * summary.n_rows / total
+            )
+        if factors is not None:
+            self.totals = self.totals * factors
+
+        self.labelled, self.sample = summary.forms[has_unit_rows(settings.scaling)], summary.sample
+        self.classes = run_bounds(self.labelled.labels)
+        source = self.labelled.as_type(np.float64) if dtype is np.float64 else self.labelled
+        rows, self.roots = source.weighted(has_unit_rows(settings.scaling), factors)
+        self.scaling = Scaling(None)
+        if settings.scaling is not None or settings.fit_intercept:
+            self.scaling = fit_scaling(settings.scaling, rows, threads, summary.levels != 0)
+        self.rows = self.scaling.applied_to(rows)
+        self.kernel_views: list[KernelView] = []
+
+    @cached_property
+    def spaces(self) -> list[str]:
+        shape = (len(self.roots), self.views.width, len(self.views), len(self.classes) - 1)
+        return affordable_spaces(*shape, bool(self.settings.kernels))
+
+    @cached_property
+    def grams(self) -> np.ndarray:
+        """Each view's n × n matrix."""
+        kernels, n = self.settings.kernels, len(self.roots)
+        grams: np.ndarray
+        if len(kernels) < len(self.views):
+            grams = core.sample_grams(self.rows, self.threads).astype(self.dtype, copy=False)
+            grams[list(kernels)] = 0
+        else:
+            grams = np.zeros((len(kernels), n, n), self.dtype)
+        if kernels:
+            rows = self.scaling.applied_to(
+                self.labelled.unweighted(has_unit_rows(self.scaling.name))
+            )
+            self.kernel_views = [
+                KernelView.fit(
+                    kernel,
+                    k,
+                    f"view {self.views.names[k]!r}",
+                    rows,
+                    self.roots,
+                    grams[k],
+                    self.threads,
+                )
+                for k, kernel in kernels.items()
+                if self.views_seen[k]
+            ]
+        return grams
+
+    @cached_property
+    def scaled_rows(self) -> Rows:
+        """The rows for the feature space, which reads them twice an iteration."""
+        if sparse.issparse(self.rows.values):
+            return self.rows._replace(values=self.rows.values.astype(self.dtype, copy=False))
+        plain = all(part is None for part in self.rows[2:])
+        values = self.rows.values if plain else core.densify(self.rows, self.threads)
+        return Rows(values.astype(self.dtype, copy=False), self.rows.bounds)
+
+    @cached_property
+    def views_seen(self) -> np.ndarray:
+        present = self.labelled.present
+        return (
+            np.ones(len(self.views), bool) if present is None else np.asarray(present.any(axis=0))
+        )
+
+    @property
+    def even_weights(self) -> np.ndarray:
+        """Equal view weights on the simplex. A view that no row has gets next to none."""
+        return self.views_seen / self.views_seen.sum() + 1e-24
+
+    def solve(
+        self,
+        settings: Settings,
+        progress: Progress = None,
+        *,
+        start: np.ndarray | None = None,
+        leave_one_out: bool = False,
+    ) -> Solution:
+        """Solve from the view weights `start`, in the other space too if rounding defeats one."""
+        if not settings.learn_view_weights:
+            start = np.ones(len(self.views))
+        elif start is None:
+            start = self.even_weights
+        solution = None
+        for space in ["sample"] if leave_one_out else self.spaces:
+            common = (self.classes, self.roots, settings, start)
+            if space == "sample":
+                found = core.solve_in_sample_space(
+                    self.grams, *common, leave_one_out, self.threads, progress
+                )
+            else:
+                found = core.solve_in_feature_space(
+                    self.scaled_rows, *common, self.threads, progress
+                )
+            if solution is None or found["status"] != "broken down":
+                solution = Solution(space, **found)
+            if solution.status in ("converged", "out of iterations") or self.dtype is np.float32:
+                break
+        assert solution is not None
+        return solution
+
+    def model(self, solution: Solution) -> Model:
+        """Turn a solution into a model over all classes, those without rows included."""
+        labelled, sample, settings = self.labelled, self.sample, self.settings
+        dual = self.over_all_classes(solution.coefficients)
+        coefficients, kernel_views = dual, []
+        if solution.space == "sample":
+            weights = solution.kernel_weights.copy()
+            kernel_views = [view.with_dual(weights[view.view] * dual) for view in self.kernel_views]
+            weights[list(settings.kernels)] = 0
+            scale = weights.repeat(self.views.widths)
+            scale = scale if self.scaling.scale is None else scale * self.scaling.scale
+            coefficients = core.back_project(self.rows._replace(scale=scale), dual, self.threads)
+        coefficients = coefficients.astype(self.dtype, copy=False)
+        projection = Projection(
+            self.scaling, coefficients, self.over_all_classes(solution.intercept), kernel_views
+        )
+
+        if sample is labelled:
+            features = self.over_all_classes(solution.fitted) / self.roots[:, None]
+        else:
+            features = projection.features(
+                sample.as_type(self.dtype).unweighted(projection.unit_length), self.threads
+            )
+        # Without an intercept, two classes' features of centred rows lie on one line, where every
+        # cosine is ±1. The class shares move that line off the origin, as an intercept would.
+        on_a_line = len(self.classes) == 3 and not settings.fit_intercept
+        offset = (
+            self.totals / self.totals.sum()
+            if on_a_line and (self.scaling.name or kernel_views)
+            else None
+        )
+        anchors = Anchors.of(
+            features, sample, settings.n_neighbors, offset, self.class_weights, self.threads
+        )
+        return Model(projection, anchors)
+
+    def over_all_classes(self, values: np.ndarray) -> np.ndarray:
+        """Widen the last axis with zeros for the classes that have no rows."""
+        if values.shape[-1] == len(self.totals):
+            return values
+        wide = np.zeros((*values.shape[:-1], len(self.totals)))
+        wide[..., self.labelled.labels[self.classes[:-1]]] = values
+        return wide

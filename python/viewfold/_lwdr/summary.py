@@ -1,0 +1,164 @@
+"""All that LWDR keeps of its training rows. Summaries of batches merge into that of the whole.
+
+In-memory, streamed and distributed fits differ only in where their batches come from.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from viewfold._input import Table
+from viewfold._lwdr.labelled import Labelled
+from viewfold._lwdr.reduction import reduced
+from viewfold._lwdr.sample import bounded_sample
+from viewfold._lwdr.settings import Settings
+from viewfold._lwdr.targets import Targets, joined_classes
+from viewfold._native import core
+from viewfold._samples import read_samples
+from viewfold._scaling import has_unit_rows
+from viewfold._views import Views
+
+_BLOCK_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Training rows, reduced where that pays, in memory that the user cannot change."""
+
+    classes: np.ndarray
+    # By whether rows are brought to unit length, which a reduction must know beforehand. The
+    # entries are one object for as long as nothing is reduced.
+    forms: dict[bool, Labelled]
+    sample: Labelled
+    levels: np.ndarray  # of each column: its value if constant, else 0, and NaN if never seen
+    n_rows: int
+    reducible: bool
+    single_precision: bool  # whether all input was float32
+
+    @classmethod
+    def of(
+        cls,
+        rows: Labelled,
+        classes: np.ndarray,
+        settings: Settings,
+        threads: int,
+        dtype: type = np.float64,
+    ) -> Self:
+        """Summarise one batch in the forms that `settings` may need, with products in `dtype`."""
+        wanted = _forms_needed(settings)
+        reducible = not settings.kernels
+        forms = {
+            unit: reduced(rows, unit, threads, dtype) if reducible else rows for unit in wanted
+        }
+        if forms[wanted[0]] is rows:
+            own = rows.copy(threads)
+            forms, sample = dict.fromkeys(wanted, own), bounded_sample(own)
+        else:
+            sample = bounded_sample(rows).copy(threads)
+        levels = core.constant_levels(rows.unweighted(False))
+        single = rows.values.dtype == np.float32
+        return cls(classes, forms, sample, levels, len(rows), reducible, single)
+
+    @classmethod
+    def unreduced(cls, rows: Labelled, classes: np.ndarray) -> Self:
+        """A summary for passing use, which shares the memory of `rows`."""
+        levels = core.constant_levels(rows.unweighted(False))
+        forms = {False: rows, True: rows}
+        return cls(classes, forms, bounded_sample(rows), levels, len(rows), False, False)
+
+    @classmethod
+    def merged(cls, parts: Sequence[Self], threads: int) -> Self:
+        """The summary of all the rows of `parts`, in the forms that all of them have."""
+        if len(parts) == 1:
+            return parts[0]
+        classes, levels = parts[0].classes, parts[0].levels
+        for part in parts[1:]:
+            classes = joined_classes(classes, part.classes)
+            agree = np.isnan(part.levels) | (levels == part.levels)
+            levels = np.where(np.isnan(levels), part.levels, np.where(agree, levels, 0))
+        parts = [part.with_classes(classes) for part in parts]
+        reducible = all(part.reducible for part in parts)
+
+        forms: dict[bool, Labelled] = {}
+        unreduced = None
+        for unit in (unit for unit in (False, True) if all(unit in part.forms for part in parts)):
+            rows = unreduced or Labelled.joined([part.forms[unit] for part in parts], threads)
+            forms[unit] = reduced(rows, unit, threads) if reducible else rows
+            if forms[unit] is rows and rows.weights.all():
+                unreduced = rows
+        if unreduced:
+            sample = bounded_sample(unreduced)
+        else:
+            sample = bounded_sample(Labelled.joined([part.sample for part in parts], threads)).copy(
+                threads
+            )
+        n_rows = sum(part.n_rows for part in parts)
+        single = all(part.single_precision for part in parts)
+        return cls(classes, forms, sample, levels, n_rows, reducible, single)
+
+    def with_classes(self, classes: np.ndarray) -> Self:
+        """The same rows, labelled by their positions in a larger set of classes."""
+        if len(classes) == len(self.classes):
+            return replace(self, classes=classes)
+        position = classes.searchsorted(self.classes)
+        return replace(
+            self.mapped(lambda rows: replace(rows, labels=position[rows.labels])), classes=classes
+        )
+
+    def mapped(self, change: Callable[[Labelled], Labelled]) -> Self:
+        """Apply `change` to each set of rows. Those that were one object remain so."""
+        changed = {id(rows): rows for rows in (*self.forms.values(), self.sample)}
+        changed = {key: change(rows) for key, rows in changed.items()}
+        forms = {unit: changed[id(rows)] for unit, rows in self.forms.items()}
+        return replace(self, forms=forms, sample=changed[id(self.sample)])
+
+    def for_settings(self, settings: Settings) -> Self:
+        """The same rows, ready for settings other than those they were summarised for."""
+        rows, wanted = self.any_rows, _forms_needed(settings)
+        if rows.weights.all():
+            return replace(self, forms=dict.fromkeys(wanted, rows), reducible=not settings.kernels)
+        if settings.kernels or not all(unit in self.forms for unit in wanted):
+            raise ValueError(
+                "The rows seen so far were reduced for another scaling or kernel, and cannot be "
+                "brought to these. Restore those parameters, or start again with fit."
+            )
+        return self
+
+    @property
+    def any_rows(self) -> Labelled:
+        return next(iter(self.forms.values()))
+
+    @property
+    def has_one_form(self) -> bool:
+        """Whether a reduction has settled if rows have unit length."""
+        return len(self.forms) == 1 and not self.any_rows.weights.all()
+
+    @property
+    def class_totals(self) -> np.ndarray:
+        return np.bincount(self.any_rows.labels, self.any_rows.weights, len(self.classes))
+
+
+def _forms_needed(settings: Settings) -> tuple[bool, ...]:
+    return (False, True) if settings.scaling == "auto" else (has_unit_rows(settings.scaling),)
+
+
+def read_batches(table: Table, views: Views, targets: Targets, threads: int) -> Iterator[Labelled]:
+    """Convert and check the table a block at a time, so that no copy of it is ever whole."""
+    step = batch_size(table, len(targets.classes))
+    for first in range(0, table.shape[0], step):
+        span = slice(first, first + step)
+        block = table if step >= table.shape[0] else table[span]
+        samples = read_samples(
+            block, views, threads, allow_missing=True, with_keys=True, first_row=first
+        )
+        yield Labelled.of(samples, views.bounds, targets.labels[span], targets.weights[span])
+
+
+def batch_size(table: Table, n_classes: int) -> int:
+    """Rows in a block: a fixed amount of memory, but enough for a reduction to shrink it."""
+    n_rows, width = table.shape
+    row_bytes = 16 * table.nnz / n_rows if sparse.issparse(table) else 8 * width
+    return max(int(_BLOCK_BYTES / (row_bytes + 128)), 8 * n_classes * (width + 1))

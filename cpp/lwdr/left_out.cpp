@@ -17,7 +17,7 @@ Matrix<double> left_out_ridge(const Context& context, const Labels& labels,
                     shift);
     steps.fit(steps.targets());
   }
-  return steps.targets() - ridge.left_out_residuals();
+  return steps.left_out();
 }
 
 }  // namespace viewfold::lwdr

@@ -39,7 +39,7 @@ struct Solution {
   Vector<double> view_norms;      // ‖Wₖ‖
   Vector<double> intercept;
   Matrix<double> fitted;    // ZW + ubᵀ
-  Matrix<double> left_out;  // each row of `fitted`, had the last ridge step not seen that row
+  Matrix<double> left_out;  // see Steps::left_out
   std::vector<double> objectives;
   double gap = 0;  // relative
 };

@@ -102,13 +102,27 @@ Certificate Steps::certify(const Matrix<double>& low_rank, double nuclear_norm,
           conjugate(gains_) - beta * weights_.dot(gains_)};
 }
 
+Matrix<double> Steps::left_out() const {
+  const Vector<double>& u = labels_.root_weights;
+  const Matrix<double>& b = *towards_;
+  const Eigen::RowVectorXd sum = u.transpose().lazyProduct(b);
+  const double total = u.squaredNorm();
+  Matrix<double> features = b - ridge_.left_out_residuals();
+  for (Index i = 0; i < b.rows(); ++i) {
+    const double others = std::max(total - u[i] * u[i], 1e-9 * total);
+    features.row(i) /= u[i];
+    if (options_.fit_intercept) features.row(i) -= (sum - u[i] * b.row(i)) / others;
+  }
+  return features;
+}
+
 void Steps::finish(Solution& solution) const {
   solution.coefficients = ridge_.coefficients();
   solution.kernel_weights = weights_;
   solution.view_norms = weights_.cwiseProduct(gains_.cwiseSqrt());
   solution.intercept = intercept_;
   solution.fitted = *towards_ - shift_ * dual_;
-  if (options_.leave_one_out) solution.left_out = *towards_ - ridge_.left_out_residuals();
+  if (options_.leave_one_out) solution.left_out = left_out();
 }
 
 }  // namespace viewfold::lwdr

@@ -75,6 +75,10 @@ class Steps {
   Certificate certify(const Matrix<double>& low_rank, double nuclear_norm,
                       const Matrix<double>& pull) const;
 
+  // Each row's features, had the latest ridge step not seen that row, less the others' mean. The
+  // mean of all rows would give the row's own label away. Sample space only.
+  Matrix<double> left_out() const;
+
   // Fills in the model of the latest ridge step.
   void finish(Solution& solution) const;
 

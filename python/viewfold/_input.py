@@ -54,7 +54,7 @@ def column_labels(X: Any) -> np.ndarray | None:
 
 def input_attributes(views: Views) -> dict[str, Any]:
     """The fitted attributes that describe the input, for every estimator."""
-    attributes = {"n_features_in_": views.width, "view_names_": list(views.names)}
+    attributes = {"n_features_in_": views.width, "view_names_": list(views.names), "_views_": views}
     if (names := views.feature_names) is not None:
         attributes["feature_names_in_"] = names
     return attributes

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from viewfold._lwdr.labelled import Labelled
+from viewfold._lwdr.margins import margins
 from viewfold._lwdr.problem import Problem
-from viewfold._lwdr.sample import bounded_sample
+from viewfold._lwdr.sample import trial_sample
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary
 from viewfold._native import core
@@ -17,15 +18,20 @@ WHOLE_TRIAL = 400
 _SAMPLED_TRIAL = 256
 
 
-def trial_summary(sample: Labelled, classes: np.ndarray) -> Summary:
-    """A few hundred rows of the sample: as many of each class, and fewer classes if need be."""
-    if len(sample) > WHOLE_TRIAL:
-        sizes = np.bincount(sample.labels)
-        largest = np.argsort(-sizes, kind="stable")[: _SAMPLED_TRIAL // 4]
-        kept = np.minimum(sizes[largest], np.arange(1, _SAMPLED_TRIAL + 1)[:, None]).sum(axis=1)
-        sample = sample[np.flatnonzero(np.isin(sample.labels, largest))]
-        sample = bounded_sample(sample, int(kept.searchsorted(_SAMPLED_TRIAL, "right")))
-    return Summary.unreduced(sample, classes)
+def chosen_scaling(
+    sample: Labelled,
+    classes: np.ndarray,
+    views: Views,
+    settings: Settings,
+    threads: int,
+    dtype: type,
+) -> Settings:
+    """The settings with the scaling that is best for a few hundred rows of the sample."""
+    rows = sample if len(sample) <= WHOLE_TRIAL else trial_sample(sample, _SAMPLED_TRIAL)
+    if rows.values.dtype != dtype:
+        rows = rows.copy(threads)  # so that only these are converted
+    best = best_scaled_problem(Summary.unreduced(rows, classes), views, settings, threads, dtype)
+    return replace(settings, scaling=best.scaling.name)
 
 
 def best_scaled_problem(
@@ -49,26 +55,4 @@ def _ridge_score(problem: Problem) -> float:
         problem.settings.learn_view_weights,
         problem.threads,
     )
-    return -np.inf if left_out is None else mean_margin(problem, left_out)
-
-
-def mean_margin(problem: Problem, left_out: np.ndarray) -> float:
-    """How far left-out rows' own classes lead their closest rivals: a smooth kind of accuracy.
-
-    Each row's features are measured from the class shares of the other rows, and their length is
-    evened out. The only sample of a class cannot be predicted, and counts as zero.
-    """
-    sizes = problem.classes[1:] - problem.classes[:-1]
-    if len(sizes) < 2:
-        return 0.0
-    own = np.arange(len(left_out)), np.arange(len(sizes)).repeat(sizes)
-    weights = problem.roots**2
-    others = np.maximum(weights.sum() - weights, 1e-9 * weights)
-    features = left_out / problem.roots[:, None]
-    features -= np.add.reduceat(weights, problem.classes[:-1]) / others[:, None]
-    features[own] += weights / others
-    squares = np.einsum("ij,ij->i", features, features)
-    leads = features[own]
-    features[own] = -np.inf
-    margins = (leads - features.max(axis=1)) / np.sqrt(squares + squares.mean() + 1e-12)
-    return round(float((margins * weights)[sizes[own[1]] > 1].sum() / weights.sum()), 9)
+    return -np.inf if left_out is None else round(margins(problem, left_out)[1], 9)

@@ -153,7 +153,7 @@ class LWDR(ViewClassifier):
         table, views = read_training_table(X, self.views)
         settings, threads = read_settings(vars(self), views), check_threads(self.n_threads)
         targets = read_targets(X, y, sample_weight, table.shape[0])
-        require_two_classes(targets.classes, np.bincount(targets.labels, targets.weights))
+        require_two_classes(targets.classes, targets.totals)
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
             outcome = fit_table(table, views, targets, settings, threads, progress)
         replace_fit(self, fitted_attributes(views, outcome))

@@ -9,12 +9,12 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from viewfold._input import Table
-from viewfold._lwdr.auto_scaling import WHOLE_TRIAL, best_scaled_problem, trial_summary
+from viewfold._lwdr.auto_scaling import WHOLE_TRIAL, best_scaled_problem, chosen_scaling
 from viewfold._lwdr.cost import affordable_spaces
 from viewfold._lwdr.labelled import Labelled
 from viewfold._lwdr.model import Model
 from viewfold._lwdr.problem import Problem, Progress, Solution
-from viewfold._lwdr.sample import bounded_sample
+from viewfold._lwdr.sample import bounded_sample, joined_sample
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary, batch_size, read_batches
 from viewfold._lwdr.targets import Targets
@@ -64,7 +64,7 @@ def fit_summary(
     if not summary.n_rows:
         raise ValueError("Every sample has a weight of zero. Give some a positive sample_weight.")
     if settings.scaling == "auto":
-        settings = _with_scaling_chosen(
+        settings = chosen_scaling(
             summary.sample, summary.classes, views, settings, threads, np.float64
         )
     problem = Problem(summary, views, settings, threads, np.float64)
@@ -103,9 +103,8 @@ def require_room(table: Table, views: Views, n_classes: int, settings: Settings)
 
 
 def check_not_zero(problem: Problem, classes: np.ndarray, settings: Settings) -> None:
-    """The features of class i are zero at the optimum if alpha ≥ min(gamma, √nᵢ)."""
-    alpha, totals = settings.alpha, problem.totals
-    bounds = np.minimum(settings.gamma, np.sqrt(totals))
+    """Refuse a setting whose optimum is zero, and warn if that is so for some classes."""
+    alpha, totals, bounds = settings.alpha, problem.totals, problem.alpha_bounds
     if alpha >= bounds.max():
         message = (
             f"With alpha={alpha:g} and gamma={settings.gamma:g} the optimal model is zero. alpha "
@@ -138,28 +137,11 @@ def _prepare(
             batches = list(batches)
             sample = bounded_sample(batches[0])
         else:
-            samples = [bounded_sample(rows).copy(threads) for rows in batches]
-            sample = bounded_sample(Labelled.joined(samples, threads))
+            sample = joined_sample(batches, threads)
             batches = read_batches(table, views, targets, threads)
-        settings = _with_scaling_chosen(sample, classes, views, settings, threads, dtype)
+        settings = chosen_scaling(sample, classes, views, settings, threads, dtype)
     summary = summarise(batches, classes, settings, threads, dtype)
     return summary, Problem(summary, views, settings, threads, dtype)
-
-
-def _with_scaling_chosen(
-    sample: Labelled,
-    classes: np.ndarray,
-    views: Views,
-    settings: Settings,
-    threads: int,
-    dtype: type,
-) -> Settings:
-    trial = trial_summary(sample, classes)
-    if trial.sample.values.dtype != dtype:
-        trial = trial.mapped(lambda rows: rows.copy(threads))  # so that only these are converted
-    return replace(
-        settings, scaling=best_scaled_problem(trial, views, settings, threads, dtype).scaling.name
-    )
 
 
 def _outcome(summary: Summary, problem: Problem, solution: Solution) -> Outcome:

@@ -20,6 +20,7 @@ class KernelView:
     view: int
     where: str
     centre: np.ndarray | None  # taken from dense rows before a Gaussian kernel, to save digits
+    damping: np.ndarray | None  # then multiplies the columns
     basis: Any  # the training rows that have this view, scaled
     members: np.ndarray  # their places among all training rows
     shares: np.ndarray  # their weights, which add up to one
@@ -34,26 +35,35 @@ class KernelView:
         kernel: Kernel,
         view: int,
         where: str,
+        evened: bool,
         rows: Rows,
         roots: np.ndarray,
         gram: np.ndarray,
         threads: int,
     ) -> Self:
-        """Fill `gram` with the view's matrix, for unweighted `rows` of these root weights."""
+        """Fill `gram` with the view's matrix, for unweighted `rows` of these root weights.
+
+        If columns were `evened` by their spread, one that varies in a single row has been blown up.
+        It lengthens that training row, while its like in a new row is unseen and counts for
+        nothing. A Gaussian kernel would take that difference for a signal, so such columns fade.
+        """
         members = np.arange(len(roots)) if rows.gain is None else np.flatnonzero(rows.gain[:, view])
         basis = _scaled_view(rows, view, members)
-        shares = roots[members] ** 2 / (roots[members] ** 2).sum()
-        centre = None
+        weights = roots[members] ** 2
+        shares = weights / weights.sum()
+        centre = damping = None
         if kernel.function == "rbf":
             if sparse.issparse(basis) and 6 * basis.nnz > basis.shape[0] * basis.shape[1]:
                 basis = basis.toarray()
-            mean = _weighted_sum(shares, basis)
             if not sparse.issparse(basis):
-                centre, basis, mean = mean, basis - mean, mean * 0
-            distance = 2 * (_weighted_sum(shares, basis * basis).sum() - (mean * mean).sum())
-            kernel = replace(
-                kernel, params={"gamma": 1 / distance if distance > 0 else 1} | kernel.params
-            )
+                centre = _weighted_sum(shares, basis)
+                basis -= centre
+            variance, support = _column_spread(basis, shares, max(weights.sum(), len(weights)))
+            if evened and (kept := (support - 1).clip(0, 1)).min() < 1 and (kept * variance).any():
+                damping = np.sqrt(kept * variance.sum() / (kept * variance).sum())
+                basis = _times(basis, damping)
+            width = 2 * variance.sum() or 1
+            kernel = replace(kernel, params={"gamma": 1 / width} | kernel.params)
 
         matrix = _evaluate(kernel, basis, basis, where, threads)
         size = np.abs(matrix.diagonal()).max()
@@ -73,7 +83,7 @@ class KernelView:
         matrix *= roots
         matrix *= roots[:, None]
         gram[np.ix_(members, members) if len(members) < len(gram) else ...] = matrix
-        return cls(kernel, view, where, centre, basis, members, shares, means, roots, gain)
+        return cls(kernel, view, where, centre, damping, basis, members, shares, means, roots, gain)
 
     def with_dual(self, dual: np.ndarray) -> Self:
         """Fold the centring and the weights into the solver's δA."""
@@ -94,6 +104,8 @@ class KernelView:
                 block = block.toarray() if sparse.issparse(block) else sparse.csr_array(block)
             if self.centre is not None:
                 block -= self.centre
+            if self.damping is not None:
+                block = _times(block, self.damping)
             matrix = _evaluate(self.kernel, block, self.basis, self.where, threads)
             centred = Rows(matrix, np.array([0, len(self.means)]), centre=self.means)
             result[having[first : first + step]] = core.project(centred, self.coefficients, threads)
@@ -106,9 +118,28 @@ def _scaled_view(rows: Rows, view: int, chosen: np.ndarray) -> Any:
     picks = chosen if rows.picks is None else rows.picks[chosen]
     gain = 1.0 if rows.gain is None else rows.gain[chosen, view, None]
     scale = 1.0 if rows.scale is None else rows.scale[span]
-    if sparse.issparse(rows.values):
-        return sparse.csr_array(rows.values[picks][:, span].astype(np.float64) * gain * scale)
-    return rows.values[picks, span].astype(np.float64, copy=False) * gain * scale
+    block = (
+        rows.values[picks][:, span] if sparse.issparse(rows.values) else rows.values[picks, span]
+    )
+    return _times(_times(block.astype(np.float64, copy=False), gain), scale)
+
+
+def _times(block: Any, factors: Any) -> Any:
+    return sparse.csr_array(block * factors) if sparse.issparse(block) else block * factors
+
+
+def _column_spread(block: Any, shares: np.ndarray, count: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's variance, and the number of rows that it rests on: count / kurtosis."""
+    squares = block * block
+    m1, m2, m3, m4 = (
+        _weighted_sum(shares, power)
+        for power in (block, squares, squares * block, squares * squares)
+    )
+    variance = np.maximum(m2 - m1**2, 0)
+    fourth = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
+    return variance, np.divide(
+        count * variance**2, fourth, np.full_like(m1, count), where=fourth > 0
+    )
 
 
 def _weighted_sum(shares: np.ndarray, block: Any) -> np.ndarray:

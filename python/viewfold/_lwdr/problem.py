@@ -98,18 +98,13 @@ class Problem:
             rows = self.scaling.applied_to(
                 self.labelled.unweighted(has_unit_rows(self.scaling.name))
             )
+            evened = self.scaling.name in ("standard", "pareto")
             self.kernel_views = [
                 KernelView.fit(
-                    kernel,
-                    k,
-                    f"view {self.views.names[k]!r}",
-                    rows,
-                    self.roots,
-                    grams[k],
-                    self.threads,
+                    kernel, k, f"view {name!r}", evened, rows, self.roots, grams[k], self.threads
                 )
-                for k, kernel in kernels.items()
-                if self.views_seen[k]
+                for k, name in enumerate(self.views.names)
+                if (kernel := kernels.get(k)) and self.views_seen[k]
             ]
         return grams
 
@@ -128,6 +123,11 @@ class Problem:
         return (
             np.ones(len(self.views), bool) if present is None else np.asarray(present.any(axis=0))
         )
+
+    @property
+    def alpha_bounds(self) -> np.ndarray:
+        """From this alpha on, each class's features are zero at the optimum."""
+        return np.minimum(self.settings.gamma, np.sqrt(self.totals))
 
     @property
     def even_weights(self) -> np.ndarray:

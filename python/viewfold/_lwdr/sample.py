@@ -1,5 +1,6 @@
 """The bounded sample of each class, which prediction and the choice of scaling use."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -35,3 +36,27 @@ def bounded_sample(rows: Labelled, limit: int = SAMPLES_A_CLASS) -> Labelled:
         picks.append(lowest[copies[:limit]])
         weights.append(np.add.reduceat(rows.weights[lowest], copies)[:limit])
     return replace(rows[np.concatenate(picks)], weights=np.concatenate(weights))
+
+
+def joined_sample(
+    batches: Iterable[Labelled], threads: int, limit: int = SAMPLES_A_CLASS
+) -> Labelled:
+    """The bounded sample of all the batches, in memory of its own."""
+    kept: list[Labelled] = []
+    for rows in batches:
+        kept = [
+            bounded_sample(Labelled.joined([*kept, bounded_sample(rows, limit)], threads), limit)
+        ]
+        del rows
+    return kept[0].copy(threads) if kept[0].picks is not None else kept[0]
+
+
+def trial_sample(rows: Labelled, size: int) -> Labelled:
+    """At most `size` rows: as many of each class, and fewer classes if that would be under four."""
+    if len(rows) <= size:
+        return rows
+    sizes = np.bincount(rows.labels)
+    largest = np.argsort(-sizes, kind="stable")[: size // 4]
+    totals = np.minimum(sizes[largest], np.arange(1, size + 1)[:, None]).sum(axis=1)
+    rows = rows[np.flatnonzero(np.isin(rows.labels, largest))]
+    return bounded_sample(rows, int(totals.searchsorted(size, "right")))

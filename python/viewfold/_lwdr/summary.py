@@ -13,7 +13,7 @@ from scipy import sparse
 from viewfold._input import Table
 from viewfold._lwdr.labelled import Labelled
 from viewfold._lwdr.reduction import reduced
-from viewfold._lwdr.sample import bounded_sample
+from viewfold._lwdr.sample import bounded_sample, joined_sample
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.targets import Targets, joined_classes
 from viewfold._native import core
@@ -92,9 +92,7 @@ class Summary:
         if unreduced:
             sample = bounded_sample(unreduced)
         else:
-            sample = bounded_sample(Labelled.joined([part.sample for part in parts], threads)).copy(
-                threads
-            )
+            sample = joined_sample((part.sample for part in parts), threads)
         n_rows = sum(part.n_rows for part in parts)
         single = all(part.single_precision for part in parts)
         return cls(classes, forms, sample, levels, n_rows, reducible, single)

@@ -16,6 +16,10 @@ class Targets(NamedTuple):
     labels: np.ndarray  # each row's position in `classes`
     weights: np.ndarray
 
+    @property
+    def totals(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, len(self.classes))
+
 
 def read_targets(X: Any, y: Any, sample_weight: Any, n_samples: int) -> Targets:
     """Check and encode the labels and weights of the rows of X."""

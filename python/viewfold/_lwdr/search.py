@@ -1,0 +1,89 @@
+"""Solves LWDRCV's candidates. Those with one kernel and scaling share their Gram matrices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from viewfold._input import Table
+from viewfold._lwdr.margins import margins
+from viewfold._lwdr.problem import Problem, Progress, Solution
+from viewfold._lwdr.sample import joined_sample, trial_sample
+from viewfold._lwdr.settings import Settings
+from viewfold._lwdr.summary import Summary, read_batches
+from viewfold._lwdr.targets import Targets
+from viewfold._views import Views
+
+_LEAVE_ONE_OUT_ROWS = 2000
+# Margins settle long before the objective does.
+_LEAVE_ONE_OUT_TOL = 1e-3
+
+
+@dataclass(frozen=True)
+class Search:
+    views: Views
+    candidates: list[Settings]
+    threads: int
+    progress: Progress
+
+    def solve(
+        self, summary: Summary, leave_one_out: bool = False
+    ) -> Iterator[tuple[Settings, Problem, Solution] | None]:
+        """Solve each candidate from the view weights of the one before. None marks a failure."""
+        for _, group in groupby(
+            self.candidates, lambda settings: (settings.kernels, settings.scaling)
+        ):
+            problem = start = None
+            for settings in group:
+                problem = problem or Problem(
+                    summary, self.views, settings, self.threads, np.float64
+                )
+                if settings.alpha >= problem.alpha_bounds.max():
+                    yield None
+                    continue
+                if leave_one_out:
+                    settings = replace(settings, tol=max(settings.tol, _LEAVE_ONE_OUT_TOL))
+                solution = problem.solve(settings, start=start, leave_one_out=leave_one_out)
+                if solution.status == "broken down":
+                    yield None
+                    continue
+                # A weight falls fast but is slow to come back from zero, so none starts there.
+                start = 0.99 * solution.kernel_weights + 0.01 * problem.even_weights
+                yield settings, problem, solution
+
+    def leave_one_out(self, table: Table, targets: Targets) -> dict[str, np.ndarray]:
+        """Score the candidates by their margins, less two standard errors of the difference.
+
+        The difference is to the incumbent: the best scaling at the first kernel, alpha and beta.
+        With few samples, the highest margin of many is more often luck than a better model.
+        """
+        batches = read_batches(table, self.views, targets, self.threads)
+        rows = trial_sample(
+            joined_sample(batches, self.threads, _LEAVE_ONE_OUT_ROWS), _LEAVE_ONE_OUT_ROWS
+        )
+        found, weights = {}, np.ones(1)
+        for i, fit in enumerate(self.solve(Summary.unreduced(rows, targets.classes), True)):
+            if fit is not None:
+                _, problem, solution = fit
+                found[i], mean = margins(problem, solution.left_out)
+                weights = problem.roots**2
+                self.report(mean)
+        shares = weights / weights.sum()
+        leads = np.array([found.get(i, shares * np.nan) for i in range(len(self.candidates))])
+        means = (leads * shares).sum(axis=1)
+
+        first = self.candidates[min(found, default=0)]
+        peers = [i for i in found if replace(self.candidates[i], scaling=first.scaling) == first]
+        incumbent = max(peers, key=means.__getitem__, default=0)
+        deviations = leads - leads[incumbent] - (means - means[incumbent])[:, None]
+        errors = np.sqrt(np.square(deviations * shares).sum(axis=1))
+        return {
+            "mean_test_score": means - 2 * errors,
+            "mean_margin": means,
+            "left_out_accuracy": (np.heaviside(leads, 0) * shares).sum(axis=1),
+        }
+
+    def report(self, score: float) -> None:
+        if self.progress is not None:
+            self.progress(score)

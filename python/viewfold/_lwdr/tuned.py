@@ -1,0 +1,224 @@
+"""The LWDRCV estimator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
+
+from viewfold._input import Table, read_training_table, replace_fit
+from viewfold._lwdr.classifier import ViewClassifier, fitted_attributes
+from viewfold._lwdr.estimator import LWDR
+from viewfold._lwdr.fitting import Outcome, fit_table, require_room, summarise
+from viewfold._lwdr.search import Search
+from viewfold._lwdr.settings import Settings, read_settings
+from viewfold._lwdr.summary import read_batches
+from viewfold._lwdr.targets import Targets, read_targets, require_two_classes
+from viewfold._params import check_threads
+from viewfold._progress import progress_bar
+
+# A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
+_MOST_ROWS_FOR_A_KERNEL = 5000
+
+
+class LWDRCV(ViewClassifier):
+    """:class:`LWDR` that chooses its kernel, scaling, ``alpha`` and ``beta`` on the training rows.
+
+    Parameters
+    ----------
+    views : list of int, dict or None, default=None
+        As in :class:`LWDR`.
+    alphas : sequence of float, default=(0.1, 0.5)
+    betas : sequence of float, default=(0.1, 0.3, 1.0)
+    kernels : sequence or "auto", default="auto"
+        Each entry is a value for ``kernel``. ``"auto"`` tries ``"linear"`` and, up to 5,000
+        samples, ``"rbf"``.
+    scalings : sequence, default=("standard", "cosine", "pareto")
+    cv : int, splitter, iterable or None, default=None
+        None scores each candidate from one fit, by closed-form leave-one-out margins on up to
+        2,000 rows, and works from two samples a class. The first kernel, ``alpha`` and ``beta``
+        are then kept unless a candidate beats them by two standard errors. Any other value
+        means what it does in ``GridSearchCV``.
+    scoring : str, callable or None, default=None
+        The score of a fold, by default accuracy. With ``cv=None``, it brings up to five
+        stratified folds in place of the margins.
+    gamma, kernel_params, learn_view_weights, fit_intercept, class_weight, n_neighbors
+        As in :class:`LWDR`.
+    tol, max_iter, n_threads, verbose
+        As in :class:`LWDR`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The chosen ``kernel``, ``scaling``, ``alpha`` and ``beta``. All attributes of
+        :class:`LWDR` describe the fit with these on all rows.
+    best_score_ : float
+    best_index_ : int
+    cv_results_ : dict of arrays
+        One entry a candidate, ready for ``pandas.DataFrame``: ``params``, each ``param_*``,
+        ``mean_test_score`` and ``rank_test_score``. Folds add ``std_test_score`` and each
+        ``split*_test_score``. Margins add ``mean_margin`` and ``left_out_accuracy``, and their
+        ``mean_test_score`` has the two standard errors taken off. A candidate that cannot be
+        fitted scores NaN.
+    """
+
+    def __init__(
+        self,
+        views: Any = None,
+        *,
+        alphas: Any = (0.1, 0.5),
+        betas: Any = (0.1, 0.3, 1.0),
+        kernels: Any = "auto",
+        scalings: Any = ("standard", "cosine", "pareto"),
+        cv: Any = None,
+        scoring: Any = None,
+        gamma: float = 1.0,
+        kernel_params: Any = None,
+        learn_view_weights: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        n_neighbors: int | str = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.views = views
+        self.alphas = alphas
+        self.betas = betas
+        self.kernels = kernels
+        self.scalings = scalings
+        self.cv = cv
+        self.scoring = scoring
+        self.gamma = gamma
+        self.kernel_params = kernel_params
+        self.learn_view_weights = learn_view_weights
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.n_neighbors = n_neighbors
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every candidate, and fit the best on all rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`LWDR.fit`. The weights count in the scores too.
+        groups : array-like of shape (n_samples,), default=None
+            For a ``cv`` that keeps groups together.
+
+        Returns
+        -------
+        self
+        """
+        table, views = read_training_table(X, self.views)
+        threads, grid = check_threads(self.n_threads), self._grid(table.shape[0])
+        candidates = [read_settings(vars(self) | {"solver": "admm"} | each, views) for each in grid]
+        targets = read_targets(X, y, sample_weight, table.shape[0])
+        require_two_classes(targets.classes, targets.totals)
+        costliest = max(candidates, key=lambda settings: len(settings.kernels))
+        require_room(table, views, len(targets.classes), costliest)
+
+        with progress_bar(self.verbose, "LWDRCV", "score") as progress:
+            search = Search(views, candidates, threads, progress)
+            if self.cv is None and self.scoring is None and groups is None:
+                results = search.leave_one_out(table, targets)
+            else:
+                results = self._cross_validate(
+                    search, X, table, targets, groups, replace(costliest, scaling="auto")
+                )
+        scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
+        best = int(scores.argmax())
+        if np.isnan(results["mean_test_score"][best]):
+            # The first candidate's own error says best what is wrong.
+            fit_table(table, views, targets, candidates[0], threads, None)
+            raise ValueError(
+                f"No candidate could be scored with cv={self.cv!r}, scoring={self.scoring!r}."
+            )
+
+        outcome = fit_table(table, views, targets, candidates[best], threads, None)
+        columns = {f"param_{name}": [each[name] for each in grid] for name in grid[0]}
+        ranks = {"rank_test_score": rankdata(-scores, "min").astype(np.int64)}
+        chosen = {
+            "cv_results_": {"params": grid} | columns | results | ranks,
+            "best_index_": best,
+            "best_params_": dict(grid[best]),
+            "best_score_": float(scores[best]),
+        }
+        replace_fit(self, fitted_attributes(views, outcome) | chosen)
+        return self
+
+    def _grid(self, n_samples: int) -> list[dict[str, Any]]:
+        kernels = self.kernels
+        if isinstance(kernels, str) and kernels == "auto":
+            kernels = ["linear", "rbf"] if n_samples <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
+        choices = {
+            "kernel": kernels,
+            "scaling": self.scalings,
+            "alpha": self.alphas,
+            "beta": self.betas,
+        }
+        for name, values in choices.items():
+            if not (isinstance(values, list | tuple | np.ndarray) and len(values)):
+                raise ValueError(
+                    f"{name}s must be a list of one or more candidates; got {values!r}."
+                )
+        if "auto" in list(self.scalings):
+            raise ValueError("scalings cannot hold 'auto'. List the scalings to choose from.")
+        return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+    def _cross_validate(
+        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any, widest: Settings
+    ) -> dict[str, np.ndarray]:
+        folds = np.array(list(self._fold_scores(search, X, table, targets, groups, widest)))
+        splits = {f"split{i}_test_score": scores for i, scores in enumerate(folds)}
+        return splits | {"mean_test_score": folds.mean(axis=0), "std_test_score": folds.std(axis=0)}
+
+    def _fold_scores(
+        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any, widest: Settings
+    ) -> Iterator[list[float]]:
+        classes, labels, weights = targets
+        if groups is not None and self.cv is None:
+            raise ValueError(
+                "groups needs a cv that keeps them together, such as StratifiedGroupKFold."
+            )
+        cv = int(np.clip(np.bincount(labels).min(), 2, 5)) if self.cv is None else self.cv
+        scorer = check_scoring(LWDR(), self.scoring)
+        views, threads = search.views, search.threads
+        for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
+            seen = Targets(classes, labels[train], weights[train])
+            require_two_classes(classes, seen.totals)
+            summary = summarise(
+                read_batches(table[train], views, seen, threads), classes, widest, threads
+            )
+            held_out = (
+                table[test] if views.columns is None else _safe_indexing(X, test),
+                classes[labels[test]],
+            )
+            weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
+
+            scores = []
+            for fit in search.solve(summary):
+                if fit is None:
+                    scores.append(np.nan)
+                else:
+                    model = LWDR(self.views, n_threads=self.n_threads)
+                    settings, problem, solution = fit
+                    replace_fit(
+                        model,
+                        fitted_attributes(
+                            views, Outcome(summary, settings, solution, problem.model(solution))
+                        ),
+                    )
+                    scores.append(scorer(model, *held_out, **weighting))
+                search.report(scores[-1])
+            yield scores

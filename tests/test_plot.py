@@ -53,14 +53,15 @@ def test_importance_shows_its_spread():
 
 
 def test_convergence_curves_share_a_legend():
-    ax = plot.convergence(Model().fit(objective_history_=[3, 2, 1.5]), label="_a")
-    plot.convergence(Model().fit(objective_history_=[1]), ax=ax, label="$x$")
+    ax = plot.convergence(Model().fit(objective_history_=[3, 2, 1.5], n_iter_=3), label="_a")
+    plot.convergence(Model().fit(objective_history_=[1], n_iter_=0), ax=ax, label="$x$")
     assert_array_equal(ax.lines[0].get_xydata(), [[1, 3], [2, 2], [3, 1.5]])
+    assert_array_equal(ax.lines[1].get_xydata(), [[0, 1]])
     assert shown(ax.get_legend().get_texts()) == ["_a", "$x$"]
 
 
 def test_an_embedding_groups_its_points_by_label():
-    points = np.arange(16.0).reshape(8, 2)
+    points = np.sin(np.arange(16.0)).reshape(8, 2)
     ax = plot.embedding(points, [*NAMES, None, np.nan, pd.NA])
     names = shown(ax.get_legend().get_texts())
     drawn = {n: c.get_offsets().tolist() for n, c in zip(names, ax.collections, strict=True)}
@@ -72,6 +73,14 @@ def test_a_plane_in_more_dimensions_keeps_its_distances():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(30, 2)) @ rng.normal(size=(2, 6))
     assert_allclose(pdist(plot.embedding(points).collections[0].get_offsets()), pdist(points))
+
+
+def test_two_classes_on_a_line_do_not_hide_each_other():
+    score = np.linspace(0, 1, 20)
+    ax = plot.embedding(np.column_stack([1 - score, score]), [0, 1] * 10)
+    upper, lower = (strip.get_offsets() for strip in ax.collections)
+    assert_allclose(upper[:, 0], score[::2])
+    assert upper[:, 1].min() > lower[:, 1].max()
 
 
 def test_many_classes_are_named_on_the_points():

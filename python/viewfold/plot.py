@@ -55,7 +55,9 @@ def convergence(estimator: Any, *, ax: Axes | None = None, label: str | None = N
     """
     history = np.asarray(_fitted(estimator, "objective_history_"))
     ax = _axes(ax)
-    ax.plot(np.arange(1, len(history) + 1), history, marker=".", markevery=0.02, label=label)
+    # A history may open with the objective at the start, which is iteration 0.
+    iterations = np.arange(1 - len(history), 1) + estimator.n_iter_
+    ax.plot(iterations, history, marker=".", markevery=0.02, label=label)
     ax.set(xlabel="Iteration", ylabel="Objective")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if label is not None:
@@ -71,26 +73,34 @@ def embedding(features: Any, labels: Any = None, *, ax: Axes | None = None) -> A
     ----------
     features : array-like of shape (n_samples, n_features)
         Such as ``model.transform(X)`` or ``model.embedding_``. More than two columns are reduced
-        to their first two principal components.
+        to their first two principal components. Points on a line, which is what LWDR makes of two
+        classes, are spread into one strip a class.
     labels : array-like of shape (n_samples,), default=None
         Classes or clusters; None and NaN are grey. Past 20 classes, the names are written on the
         points in place of a legend.
     ax : matplotlib Axes, default=None
         Where to draw.
     """
-    points = check_array(features, ensure_min_samples=2, ensure_min_features=2)
+    points = check_array(features, ensure_min_samples=2)
     check_consistent_length(points, labels)
-    axis = "Feature"
-    if points.shape[1] > 2:
-        points, axis = PCA(2, random_state=0).fit_transform(points), "Principal component"
+    classes, unknown = ({}, []) if labels is None else _rows_by_class(labels)
     ax = _axes(ax)
-    ax.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    if _is_line(points):
+        strips = np.random.default_rng(0).uniform(0, 0.7, len(points))
+        for k, rows in enumerate([*classes.values(), unknown]):
+            strips[rows] -= k
+        points = np.column_stack([points[:, -1], strips])
+        ax.set(xlabel=f"Feature {np.shape(features)[1]}", yticks=[])
+    elif points.shape[1] > 2:
+        points = PCA(2, random_state=0).fit_transform(points)
+        ax.set(xlabel="Principal component 1", ylabel="Principal component 2")
+    else:
+        ax.set(xlabel="Feature 1", ylabel="Feature 2")
     size = float(np.clip(8000 / len(points), 3, 30))
     style: dict[str, Any] = {"s": size, "linewidths": 0, "alpha": 0.8}
     if labels is None:
         ax.scatter(*points.T, **style)
         return ax
-    classes, unknown = _rows_by_class(labels)
     handles = [
         ax.scatter(*points[rows].T, color=f"C{k}", marker=_MARKERS[k // 10 % 8], **style)
         for k, rows in enumerate(classes.values())
@@ -175,6 +185,13 @@ def _bars(ax: Axes, views: Sequence[Any], values: Any, spread: Any, what: str) -
     ax.yaxis.set_inverted(True)
     ax.set_xlabel(what)
     return ax
+
+
+def _is_line(points: np.ndarray) -> bool:
+    if points.shape[1] != 2:
+        return bool(points.shape[1] == 1)
+    (xx, xy), (_, yy) = np.cov(points.T)
+    return bool(xy**2 > 0.99 * xx * yy)
 
 
 def _rows_by_class(labels: Any) -> tuple[dict[Any, list[int]], list[int]]:

@@ -25,9 +25,11 @@ CLUSTERING = ("ORL", "Yale", "COIL20", "PIE27", "TDT2", "digits", "BBCSport", "H
 
 
 def find(folder: str | Path, name: str) -> Path | None:
-    """The file NAME.mat in the folder, or else in one of its subfolders."""
-    patterns = (f"{name}.mat", f"*/{name}.mat")
-    return next((path for p in patterns for path in sorted(Path(folder).glob(p))), None)
+    """The file NAME.mat in the folder, or else in one of its subfolders, in any letter case."""
+    paths = (
+        path for pattern in ("*.mat", "*/*.mat") for path in sorted(Path(folder).glob(pattern))
+    )
+    return next((path for path in paths if path.stem.lower() == name.lower()), None)
 
 
 def load(folder: str | Path, name: str) -> Bunch:

@@ -5,7 +5,6 @@ in the learned features. Neither scales its input.
 """
 
 import warnings
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -13,13 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
+from bench import reference
+
 Views = list[int] | dict[str, slice]
 
 
 def view_slices(views: Views) -> list[slice]:
-    if isinstance(views, dict):
-        return list(views.values())
-    return [slice(*ends) for ends in pairwise(np.cumsum([0, *views]))]
+    return list(views.values()) if isinstance(views, dict) else reference.view_slices(views)
 
 
 def cosines(features: np.ndarray, stored: np.ndarray) -> np.ndarray:

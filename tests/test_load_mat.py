@@ -164,7 +164,7 @@ def test_a_struct_array_and_version_4(tmp_path):
     path = tmp_path / "a.mat"
     savemat(path, {"view": np.array([(A, "a"), (B, "b")], [("x", "O"), ("name", "O")]), "y": y})
     check(load_mat(path), [A, B])
-    savemat(path, {"X1": A, "X2": B, "y": y}, format="4")
+    savemat(path, {"X1": A, "X2": sparse.csc_array(B), "y": y}, format="4")
     check(load_mat(path), [A, B])
 
 

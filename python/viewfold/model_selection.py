@@ -88,7 +88,7 @@ def hide_labels(
     Examples
     --------
     >>> hide_labels([7, 7, 7, 9, 9, 9], 1, random_state=0)
-    array([ 7, -1, -1, -1,  9, -1])
+    array([-1, -1,  7, -1, -1,  9])
     """
     classes, codes, counts = _classes(y)
     check_scalar(minimum, "minimum", Integral, min_val=0)

@@ -288,7 +288,8 @@ def _check_one_family(free: Variables, views: Variables, n_samples: int) -> None
         vector = as_vector(value) if is_matrix(value) and name not in views else None
         if size > 1 or vector is None or len(vector) != n_samples:
             continue
-        is_index = named_as_index(name) or split_of(name) or (np.diff(np.sort(vector)) == 1).all()
+        counts_up = is_whole(vector) and (np.diff(np.sort(vector)) == 1).all()
+        is_index = named_as_index(name) or split_of(name) or counts_up
         is_label = named_as_labels(name) or (not has_named_labels and looks_like_classes(vector))
         if not (is_index or is_label):
             raise LayoutError(

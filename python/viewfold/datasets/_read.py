@@ -119,7 +119,7 @@ def _convert(raw: Any) -> Any:
         return _convert_cell(raw, is_grid=False)
     if type(raw).__name__ == "Reference":  # pymatreader stops at a cell inside a 1 x 1 cell.
         return Unusable("nested too deeply for version 7.3; unwrap it, or save with -v7")
-    value: Any = raw if sparse.issparse(raw) else np.asarray(raw)
+    value: Any = raw.tocsc() if sparse.issparse(raw) else np.asarray(raw)
     if value.dtype.names:  # The field of a struct array is a cell, with an item for each element.
         return {field: value[field] for field in value.dtype.names}
     if value.dtype == object:

@@ -265,16 +265,22 @@ def objective(
     return ((F - H) ** 2).sum() / 2 + _huber(Y - H, gamma) + alpha * nuclear + beta * norms**2
 
 
-def predict(features: np.ndarray, stored: list[np.ndarray]) -> np.ndarray:
-    """The default rule, for the unit-length features of each class's stored samples."""
-    unit = features / np.linalg.norm(features, axis=1, keepdims=True)
-    if len(set(map(len, stored))) == 1:
-        count = int(len(stored[0]) ** 0.5)
-        cosines = (unit @ np.concatenate(stored).T).reshape(len(unit), len(stored), -1)
-        return np.partition(cosines, -count)[..., -count:].mean(axis=2).argmax(axis=1)
-    counts = (int(len(own) ** 0.5) for own in stored)
-    scores = [
-        np.partition(unit @ own.T, -k)[:, -k:].mean(axis=1)
-        for own, k in zip(stored, counts, strict=True)
-    ]
-    return np.argmax(scores, axis=0)
+class Rule:
+    """The default classification rule, given the unit-length features of each class's samples."""
+
+    def __init__(self, stored: list[np.ndarray]) -> None:
+        sizes = np.array([len(own) for own in stored])
+        # Classes of one size share one product and one partition.
+        self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        self.stored = [np.concatenate([stored[j] for j in members]).T for members in self.members]
+        self.n_classes = len(stored)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        unit = features / np.linalg.norm(features, axis=1, keepdims=True)
+        scores = np.empty((len(unit), self.n_classes))
+        for members, stored in zip(self.members, self.stored, strict=True):
+            cosines = (unit @ stored).reshape(len(unit), len(members), -1)
+            count = int(cosines.shape[2] ** 0.5)
+            cosines.partition(-count)
+            scores[:, members] = cosines[..., -count:].mean(axis=2)
+        return scores.argmax(axis=1)

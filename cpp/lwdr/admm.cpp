@@ -18,7 +18,8 @@ struct Penalties {
   }
   double total() const { return label + rank; }
   bool far_from(const Penalties& other) const {
-    const auto far = [](double a, double b) { return a > 3 * b || b > 3 * a; };
+    // Not 3: classes of nine samples would sit exactly on it, and let rounding decide.
+    const auto far = [](double a, double b) { return a > 2.9 * b || b > 2.9 * a; };
     return far(label, other.label) || far(rank, other.rank);
   }
 };

@@ -48,21 +48,30 @@ void Steps::factorise(const Vector<double>& weights, double shift) {
   ridge_.factorise(weights, shift);
 }
 
-// b = Bᵀu/uᵀu, and the ridge fits the rest.
+// to = from − umᵀ, with m = fromᵀu/uᵀu
+Eigen::RowVectorXd Steps::remove_mean(const Matrix<double>& from, Matrix<double>& to) const {
+  const Vector<double>& u = labels_.root_weights;
+  const auto roots = [&](Span at) { return u.segment(at.first, at.size); };
+  const auto weigh = [&](Span at, auto sums) {
+    sums = (at(from).colwise() * roots(at).array()).colwise().sum();
+  };
+  const Eigen::RowVectorXd mean = sum_rows(1, weigh) / u.squaredNorm();
+  to.resizeLike(from);
+  for_rows([&](Span at) { at(to) = at(from) - roots(at).lazyProduct(mean).array(); });
+  return mean;
+}
+
+// The intercept is the mean of B, and the ridge fits the rest.
 void Steps::fit(const Matrix<double>& towards) {
   towards_ = &towards;
   if (options_.fit_intercept) {
-    const Vector<double>& u = labels_.root_weights;
-    const auto roots = [&](Span at) { return u.segment(at.first, at.size); };
-    intercept_ = sum_rows(1, [&](Span at, auto sums) {
-      sums = (at(towards).colwise() * roots(at).array()).colwise().sum();
-    });
-    intercept_ /= u.squaredNorm();
-    centred_.resizeLike(towards);
-    for_rows(
-        [&](Span at) { at(centred_) = at(towards) - roots(at).lazyProduct(intercept_).array(); });
+    intercept_ = remove_mean(towards, centred_);
+    ridge_.solve(centred_, dual_);
+    // Z is centred only as exactly as its means are stored, which would put a floor under the gap.
+    remove_mean(dual_, dual_);
+  } else {
+    ridge_.solve(towards, dual_);
   }
-  ridge_.solve(options_.fit_intercept ? centred_ : towards, dual_);
   gains_ = ridge_.view_gains();
   if (!gains_.allFinite()) throw Breakdown{};
 }

@@ -83,6 +83,8 @@ class Steps {
   void finish(Solution& solution) const;
 
  private:
+  Eigen::RowVectorXd remove_mean(const Matrix<double>& from, Matrix<double>& to) const;
+
   const Context& context_;
   const Labels& labels_;
   const Options& options_;

@@ -118,7 +118,9 @@ def _array_as_table(X: Any) -> Table:
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
-    if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2):
+    if (isinstance(X, Mapping) and not sparse.issparse(X)) or (
+        isinstance(X, list | tuple) and X and np.ndim(X[0]) == 2
+    ):
         raise ValueError(
             "X must be one 2-D table, not a collection of views. Join them first:\n"
             "    X, views = viewfold.stack_views(your_views)\n"

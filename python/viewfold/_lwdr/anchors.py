@@ -67,7 +67,8 @@ class Anchors:
             features, self.directions, self.bounds, self.weights, self.quotas, threads
         )
         if self.reach is not None:
-            scores = 1 - (1 - scores) / self.reach.astype(scores.dtype)
+            # The small distance lets the weights decide between equal cosines.
+            scores = 1 - (1 + 1e-6 - scores) / self.reach.astype(scores.dtype)
         if len(self.classes) == features.shape[1]:
             return scores
         every = np.full_like(features, -2)  # below any cosine

@@ -37,11 +37,11 @@ def chosen_scaling(
 def best_scaled_problem(
     trial: Summary, views: Views, settings: Settings, threads: int, dtype: type
 ) -> Problem:
-    """The linear problem of the trial rows under the best scaling. The first wins a tie."""
+    """The problem of the trial rows under the best scaling. The first wins a tie."""
     # Without evidence, unit length is the better guess unless a view has few directions to keep.
     names = ("cosine", "standard") if views.widths.min() >= 10 else ("standard", "cosine")
-    linear = (replace(settings, scaling=name, kernels={}) for name in (*names, "pareto"))
-    return max((Problem(trial, views, each, threads, dtype) for each in linear), key=_ridge_score)
+    scaled = (replace(settings, scaling=name) for name in (*names, "pareto"))
+    return max((Problem(trial, views, each, threads, dtype) for each in scaled), key=_ridge_score)
 
 
 def _ridge_score(problem: Problem) -> float:

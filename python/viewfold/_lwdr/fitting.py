@@ -127,9 +127,11 @@ def _prepare(
 ) -> tuple[Summary, Problem]:
     classes, automatic = targets.classes, settings.scaling == "auto"
     batches: Iterable[Labelled] = read_batches(table, views, targets, threads)
-    if automatic and table.shape[0] <= WHOLE_TRIAL and not settings.kernels:
+    if automatic and table.shape[0] <= WHOLE_TRIAL:
         summary = Summary.unreduced(next(iter(batches)).copy(threads), classes)
-        summary = replace(summary, reducible=True, single_precision=table.dtype.type is np.float32)
+        summary = replace(
+            summary, reducible=not settings.kernels, single_precision=table.dtype.type is np.float32
+        )
         return summary, best_scaled_problem(summary, views, settings, threads, dtype)
     if automatic:
         # Choosing first costs a look at each block, and saves reducing it in both forms.

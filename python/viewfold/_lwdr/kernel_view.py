@@ -66,7 +66,7 @@ class KernelView:
             kernel = replace(kernel, params={"gamma": 1 / width} | kernel.params)
 
         matrix = _evaluate(kernel, basis, basis, where, threads)
-        size = np.abs(matrix.diagonal()).max()
+        size = np.abs(matrix).max() if callable(kernel.function) else 1
         if callable(kernel.function) and np.abs(matrix - matrix.T).max() > 1e-6 * size:
             raise ValueError(f"The kernel of {where} is not symmetric.")
         means = _weighted_sum(shares, matrix)

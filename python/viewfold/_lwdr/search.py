@@ -7,9 +7,10 @@ from itertools import groupby
 import numpy as np
 
 from viewfold._input import Table
+from viewfold._lwdr.auto_scaling import chosen_scaling
 from viewfold._lwdr.margins import margins
 from viewfold._lwdr.problem import Problem, Progress, Solution
-from viewfold._lwdr.sample import joined_sample, trial_sample
+from viewfold._lwdr.sample import bounded_sample, joined_sample, trial_sample
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary, read_batches
 from viewfold._lwdr.targets import Targets
@@ -55,7 +56,7 @@ class Search:
     def leave_one_out(self, table: Table, targets: Targets) -> dict[str, np.ndarray]:
         """Score the candidates by their margins, less two standard errors of the difference.
 
-        The difference is to the incumbent: the best scaling at the first kernel, alpha and beta.
+        The difference is to the incumbent: the first kernel, alpha and beta, at the "auto" scaling.
         With few samples, the highest margin of many is more often luck than a better model.
         """
         batches = read_batches(table, self.views, targets, self.threads)
@@ -74,8 +75,10 @@ class Search:
         means = (leads * shares).sum(axis=1)
 
         first = self.candidates[min(found, default=0)]
-        peers = [i for i in found if replace(self.candidates[i], scaling=first.scaling) == first]
-        incumbent = max(peers, key=means.__getitem__, default=0)
+        usual = chosen_scaling(
+            bounded_sample(rows), targets.classes, self.views, first, self.threads, np.float64
+        )
+        incumbent = next((i for i in found if self.candidates[i] == usual), min(found, default=0))
         deviations = leads - leads[incumbent] - (means - means[incumbent])[:, None]
         errors = np.sqrt(np.square(deviations * shares).sum(axis=1))
         return {

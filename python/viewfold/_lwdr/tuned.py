@@ -41,9 +41,10 @@ class LWDRCV(ViewClassifier):
     scalings : sequence, default=("standard", "cosine", "pareto")
     cv : int, splitter, iterable or None, default=None
         None scores each candidate from one fit, by closed-form leave-one-out margins on up to
-        2,000 rows, and works from two samples a class. The first kernel, ``alpha`` and ``beta``
-        are then kept unless a candidate beats them by two standard errors. Any other value
-        means what it does in ``GridSearchCV``.
+        2,000 rows, and works from two samples a class. The first kernel, ``alpha`` and ``beta``,
+        at the scaling that :class:`LWDR` would choose, are then kept unless a candidate beats
+        them by two standard errors. Any other value means what it does in
+        ``GridSearchCV``.
     scoring : str, callable or None, default=None
         The score of a fold, by default accuracy. With ``cv=None``, it brings up to five
         stratified folds in place of the margins.

@@ -1,0 +1,56 @@
+"""Synthetic problems to time: the paper's four shapes, and fresh ones from a seed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Shape(NamedTuple):
+    name: str
+    sizes: list[int]  # of the classes
+    widths: list[int]
+
+    @property
+    def large(self) -> bool:
+        """Whether its Gram matrices take a billion multiply-adds."""
+        n, d = sum(self.sizes), sum(self.widths)
+        return n * d * min(n, d) / 2 > 1e9
+
+    def __str__(self) -> str:
+        return f"{self.name} {sum(self.sizes)}×{sum(self.widths)}, {len(self.sizes)} classes"
+
+    def data(self, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """Overlapping Gaussian classes in shuffled rows, with more signal in some views."""
+        rng = np.random.default_rng(seed)
+        y = rng.permutation(np.repeat(np.arange(len(self.sizes)), self.sizes))
+        signal = rng.uniform(1, 3, len(self.widths)) / np.sqrt(self.widths)
+        means = rng.normal(size=(len(self.sizes), sum(self.widths))) * signal.repeat(self.widths)
+        X = rng.normal(size=(len(y), sum(self.widths)))
+        X += means[y]
+        return X, y
+
+
+PAPER = [
+    Shape("Handwritten", [10] * 10, [240, 76, 216, 47, 64, 6]),
+    Shape("Caltech101", [10] * 20, [48, 40, 254, 1984, 512, 928]),
+    Shape("PIE", [5] * 68, [1024] * 5),
+    Shape("AwA", [20] * 50, [2688, 2000, 252, 2000, 2000, 2000]),
+]
+
+
+def fresh_shapes(seed: int) -> list[Shape]:
+    rng = np.random.default_rng(seed)
+
+    def draw(low: int, high: int, count: int | None = None) -> list[int]:
+        return np.atleast_1d(rng.integers(low, high, count)).tolist()
+
+    def views(low: int, high: int) -> list[int]:
+        return draw(low, high, rng.integers(3, 6))
+
+    return [
+        Shape("small", draw(8, 20) * draw(3, 7)[0], views(10, 60)),
+        Shape("wide", draw(60, 100) * draw(3, 6)[0], views(8000, 16000)),
+        Shape("tall", draw(10000, 14000) * draw(6, 11)[0], views(45, 80)),
+        Shape("many-class", draw(6, 10) * draw(100, 150)[0], views(300, 600)),
+        Shape("unequal", draw(1200, 1800) + draw(5, 40, rng.integers(8, 16)), views(600, 1000)),
+    ]

@@ -1,0 +1,188 @@
+"""LWDR's speed matrix: each call that users make, against a fair rival, on each shape."""
+
+import argparse
+import json
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import io, sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import normalize
+from sklearn.utils import check_array
+
+from bench import reference, timing
+from bench.shapes import PAPER, Shape, fresh_shapes
+from bench.timing import best_seconds, seconds
+from viewfold import LWDR, LWDRCV, stack_views
+from viewfold.datasets import load_mat
+
+# What is compared, our time and the other one.
+Comparisons = Iterator[tuple[str, float, float]]
+
+
+def plain(shape: Shape) -> LWDR:
+    return LWDR(shape.widths, scaling=None, fit_intercept=False)
+
+
+def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    model, widths = plain(shape), shape.widths
+    one, two = (seconds(lambda: model.fit(X, y), threads) for threads in (1, 2))
+    ours, reached = min(one, two), reference.objective(X, y, widths, model.coef_.T)
+    for name, solve in (
+        ("NumPy Algorithm 1", reference.algorithm_1),
+        ("NumPy, our algorithm", reference.admm),
+    ):
+        results: list[reference.Result] = []
+        yield (
+            f"fit / {name}",
+            ours,
+            best_seconds(lambda f=solve, r=results: r.append(f(X, y, widths))),
+        )
+        excess = reached / reference.objective(X, y, widths, results[0].coefficients) - 1
+        print(
+            f"    objective {excess:+.1e} against it; iterations {model.n_iter_} and {results[0].n_iter}"
+        )
+        if excess > 1e-4:
+            raise RuntimeError(f"{name} reached a lower objective, so the times do not compare")
+    for peer in (LogisticRegression(), RidgeClassifier()):
+        yield f"fit / {type(peer).__name__}", ours, best_seconds(lambda peer=peer: peer.fit(X, y))
+    yield "default fit / unscaled fit", best_seconds(lambda: LWDR(widths).fit(X, y)), ours
+    if shape.large:
+        blocks = (
+            [X[:, view] for view in reference.view_slices(widths)]
+            if len(X) <= X.shape[1]
+            else [X.T]
+        )
+        yield "fit / Gram floor", ours, best_seconds(lambda: [block @ block.T for block in blocks])
+        yield "two threads / one", two, one
+        single = X.astype(np.float32)
+        yield "float32 / float64", best_seconds(lambda: model.fit(single, y)), ours
+
+
+def predictions(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    model = LWDR(shape.widths, scaling="standard").fit(X, y)
+    W, b = np.ascontiguousarray(model.coef_.T), model.intercept_
+    # The metric folds into the coefficients, so NumPy's rule needs no product for it.
+    metric = model._fitted_.model.anchors.metric
+    folded, shift = W @ metric, b @ metric
+    stored = [normalize(X[y == label][:256] @ folded + shift) for label in model.classes_]
+    rule = reference.Rule(stored)
+    batch = np.resize(X, (min(5000, 2 * 10**7 // X.shape[1]), X.shape[1]))
+    for name, rows in (("batch", batch), ("one row", X[:1])):
+        calls = {
+            "predict": lambda rows=rows: model.classes_[rule(check_array(rows) @ folded + shift)],
+            "transform": lambda rows=rows: check_array(rows) @ W + b,
+        }
+        for call, numpy in calls.items():
+            ours = best_seconds(lambda rows=rows, call=call: getattr(model, call)(rows), 0.1)
+            yield f"{call}, {name} / NumPy", ours, best_seconds(numpy, 0.1)
+
+
+def containers(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    model = LWDR(shape.widths)
+    frame = pd.DataFrame(X).add_prefix("x")
+    thin = X * (np.random.default_rng(0).random(X.shape) < 0.02)
+    for name, given, dense in (
+        ("DataFrame", frame, X),
+        ("2% sparse", sparse.csr_array(thin), thin),
+    ):
+        for call in ("fit", "predict"):
+            times = []
+            for data in (given, dense):
+                model.fit(data, y)
+                args = (data, y) if call == "fit" else (data,)
+                times.append(
+                    best_seconds(lambda call=call, args=args: getattr(model, call)(*args), 0.1)
+                )
+            yield f"{call}, {name} / array", *times
+
+
+def other_calls(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    def refit() -> None:
+        for part in range(1, 5):
+            LWDR(shape.widths).fit(X[: part * len(X) // 4], y[: part * len(X) // 4])
+
+    def stream() -> None:
+        model = LWDR(shape.widths)
+        for rows, labels in zip(np.array_split(X, 4), np.array_split(y, 4), strict=True):
+            model.partial_fit(rows, labels)
+
+    yield "4 × partial_fit / 4 × fit on all so far", best_seconds(stream), best_seconds(refit)
+    views = [X[:, view].copy() for view in reference.view_slices(shape.widths)]
+    yield (
+        "stack_views / hstack",
+        best_seconds(lambda: stack_views(views), 0.1),
+        best_seconds(lambda: np.hstack(views), 0.1),
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "views.mat"
+        io.savemat(path, {f"X{k + 1}": view for k, view in enumerate(views)} | {"y": y})
+
+        def by_hand() -> np.ndarray:
+            found = io.loadmat(path)
+            return np.hstack([found[f"X{k + 1}"] for k in range(len(views))])
+
+        yield (
+            "load_mat / loadmat and hstack",
+            best_seconds(lambda: load_mat(path), 0.1),
+            best_seconds(by_hand, 0.1),
+        )
+
+
+def tuning(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    model = LWDRCV(shape.widths)
+    ours = best_seconds(lambda: model.fit(X, y))
+    grid = [{name: [value] for name, value in each.items()} for each in model.cv_results_["params"]]
+    search = GridSearchCV(LWDR(shape.widths), grid)
+    yield "LWDRCV / GridSearchCV", ours, best_seconds(lambda: search.fit(X, y))
+
+
+GROUPS: dict[str, Callable[[Shape, np.ndarray, np.ndarray], Comparisons]] = {
+    group.__name__: group for group in (fits, predictions, containers, other_calls, tuning)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="draws the fresh shapes")
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
+    parser.add_argument("--shapes", nargs="+", help="names of shapes; all by default")
+    parser.add_argument("--save", type=Path, help="add the times to this file, for bench.chart")
+    args = parser.parse_args()
+    timing.start()
+    warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
+    warnings.filterwarnings("ignore", "The number of unique classes")
+
+    results = json.loads(args.save.read_text()) if args.save and args.save.exists() else {}
+    for shape in PAPER + fresh_shapes(args.seed):
+        if args.shapes and shape.name not in args.shapes:
+            continue
+        print(shape, flush=True)
+        X, y = shape.data(args.seed)
+        for group in args.groups:
+            for name, ours, other in GROUPS[group](shape, X, y):
+                print(
+                    f"  {name:42} {ours * 1e3:10.3f} ms {other * 1e3:10.3f} ms {other / ours:7.2f}x",
+                    flush=True,
+                )
+                results.setdefault(name, {})[str(shape)] = (ours, other)
+
+    print("\nThe second time over the first: geometric mean (least, most) over the shapes")
+    for name, times in results.items():
+        ratios = np.array([other / ours for ours, other in times.values()])
+        print(
+            f"  {name:42} {np.exp(np.log(ratios).mean()):7.2f}x ({ratios.min():.2f}, {ratios.max():.2f})"
+        )
+    if args.save:
+        args.save.parent.mkdir(parents=True, exist_ok=True)
+        args.save.write_text(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    main()

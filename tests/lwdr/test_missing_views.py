@@ -1,0 +1,106 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+from bench.reference import view_slices
+from viewfold import LWDR, LWDRCV
+
+from .problems import TIGHT, assert_close, make_views
+
+SIZES = pytest.mark.parametrize("sizes", [(6, 6, 6), (300, 200, 30)])
+
+
+def with_gaps(X, widths, seed=0):
+    rng = np.random.default_rng(seed)
+    missing = rng.random((len(X), len(widths))) < 0.3
+    missing[np.arange(len(X)), rng.integers(len(widths), size=len(X))] = False
+    return np.where(missing.repeat(widths, axis=1), np.nan, X)
+
+
+@SIZES
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_missing_view_is_its_mean_at_fit(sizes, container):
+    X, y, widths = make_views(sizes)
+    gappy = with_gaps(X + 1e6, widths)
+    filled = np.where(np.isnan(gappy), np.nanmean(gappy, axis=0), gappy)
+    model = LWDR(widths, scaling=None, **TIGHT)
+    assert_close(model.fit(container(gappy), y).coef_, model.fit(filled, y).coef_)
+
+
+@SIZES
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"scaling": "standard"},
+        {"scaling": "pareto", "kernel": "rbf"},
+        {"scaling": None, "fit_intercept": False},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_row_is_predicted_as_by_a_fit_on_its_own_views(sizes, params, container):
+    X, y, widths = make_views(sizes)
+    model = LWDR(widths, **params, **TIGHT).fit(X, y)
+    new = with_gaps(X[:18] + 0.1, widths)
+    found = model.transform(container(new))
+    present = ~np.isnan(new[:, [view.start for view in view_slices(widths)]])
+    for pattern in np.unique(present, axis=0):
+        rows, columns = (present == pattern).all(axis=1), pattern.repeat(widths)
+        refit = LWDR(np.array(widths)[pattern], **params, **TIGHT).fit(X[:, columns], y)
+        assert_close(found[rows], refit.transform(new[rows][:, columns]), 1e-5)
+
+
+@pytest.mark.parametrize("estimator", [LWDR, LWDRCV])
+def test_a_view_that_the_full_model_ignores_still_predicts(estimator):
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    X = y[:, None] + rng.normal(size=(400, 6)) * [0.01, 0.01, 0.01, 0.5, 0.5, 0.5]
+    model = estimator([3, 3]).fit(X[:200], y[:200])
+    assert model.view_weights_[1] < 0.02
+    X[:, :3] = np.nan
+    assert model.score(X[200:], y[200:]) > 0.9
+
+
+def test_predicting_leaves_the_model_as_it_was():
+    X, y, widths = make_views()
+    model = LWDR(widths).fit(with_gaps(X, widths, 1), y)
+    before = pickle.dumps(model)
+    scores = model.decision_function(with_gaps(X, widths))
+    assert pickle.dumps(model) == before
+    assert_array_equal(pickle.loads(before).decision_function(with_gaps(X, widths)), scores)
+
+
+def test_a_view_that_training_never_saw():
+    X, y, widths = make_views()
+    gappy = X.copy()
+    gappy[:, 10:] = np.nan
+    model = LWDR(widths, scaling="standard", **TIGHT).fit(gappy, y)
+    without = LWDR(widths[:2], scaling="standard", **TIGHT).fit(X[:, :10], y)
+    assert_close(model.transform(X), without.transform(X[:, :10]))
+    X[0, :10] = np.nan
+    with pytest.raises(ValueError, match=r"only the views \['view2'\]"):
+        model.predict(X)
+
+
+def test_one_stored_nan_marks_a_sparse_view_as_missing():
+    X, y, widths = make_views()
+    marked = X.copy()
+    X[:5, :4], marked[:5, :4] = np.nan, [np.nan, 0, 0, 0]
+    marked = sparse.csr_array(marked)
+    model = LWDR(widths, **TIGHT)
+    assert_close(model.fit_transform(marked, y), model.fit_transform(X, y))
+
+
+@pytest.mark.parametrize("kernel", ["linear", ["rbf", "linear", "rbf"]])
+@pytest.mark.parametrize("scaling", ["standard", "cosine", None])
+def test_contributions_add_up_to_the_features(kernel, scaling):
+    X, y, widths = make_views()
+    model = LWDR(widths, kernel=kernel, scaling=scaling).fit(with_gaps(X + 2, widths, 1), y)
+    new = with_gaps(X + 2, widths)
+    shares = model.view_contributions(new)
+    assert shares.shape == (24, 3, 3)
+    assert_close(shares.sum(axis=1), model.transform(new) - model.intercept_, 1e-10)
+    assert_array_equal(shares[np.isnan(new[:, [0, 4, 10]])], 0)

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.preprocessing import normalize
+
+from bench.reference import view_slices
+from viewfold import LWDR, LWDRCV
+
+from .problems import TIGHT, assert_close, make_views
+
+SIZES = pytest.mark.parametrize("sizes", [(4, 4, 4), (90, 70, 5)])
+SCALINGS = pytest.mark.parametrize("scaling", ["standard", "cosine", "pareto"])
+
+
+def unit_rows(X, widths):
+    views = [X[:, view] for view in view_slices(widths)]
+    return np.hstack([normalize(view) if view.shape[1] > 1 else view for view in views])
+
+
+@SIZES
+@SCALINGS
+def test_scalings_follow_their_formulas(sizes, scaling):
+    X, y, widths = make_views(sizes, (9, 1, 6))
+    X = X * np.arange(1, 17) + 2
+    rows = X if scaling == "standard" else unit_rows(X, widths)
+    power = {"standard": 1, "cosine": 0, "pareto": 0.5}[scaling]
+    scaled = (rows - rows.mean(axis=0)) / rows.std(axis=0) ** power
+    for view in view_slices(widths):
+        scaled[:, view] /= np.sqrt((scaled[:, view] ** 2).sum(axis=1).mean())
+    model = LWDR(widths, scaling=scaling, **TIGHT).fit(X, y)
+    assert_close(model.transform(X), LWDR(widths, scaling=None, **TIGHT).fit_transform(scaled, y))
+    assert_close(model.transform(X), rows @ model.coef_.T + model.intercept_, 1e-10)
+
+
+@pytest.mark.parametrize("size", [30, 700])
+def test_auto_keeps_lengths_that_matter_and_drops_those_that_do_not(size):
+    rng = np.random.default_rng(0)
+    y = np.arange(2 * size) % 2
+    direction = rng.uniform(1, 2, 12) + 0.1 * rng.normal(size=(len(y), 12))
+    assert LWDR().fit(direction * (1 + y[:, None]), y).scaling_ == "standard"
+    direction[:, 0] += 0.3 * y
+    assert LWDR().fit(direction * rng.lognormal(0, 2, (len(y), 1)), y).scaling_ != "standard"
+
+
+@SIZES
+@pytest.mark.parametrize("scaling", ["auto", "standard", "cosine", "pareto", None])
+def test_degenerate_columns_and_rows(sizes, scaling):
+    X, y, _ = make_views(sizes, (5, 4))
+    X[:, 2] = 0.7
+    X = np.hstack([X, X[:, :5], np.full((len(y), 3), 0.1), np.zeros((len(y), 2))])
+    X[0, 5:9] = 0
+    X[1] = X[2]
+    model = LWDR([5, 4, 5, 3, 2], scaling=scaling).fit(X, y)
+    assert np.isfinite(model.decision_function(np.vstack([X, np.zeros(19)]))).all()
+    assert_array_equal(model.coef_[:, [2, 11, 14, 15, 16, 17, 18]], 0)
+    assert_array_equal(model.view_weights_[3:], 0)
+    assert model.view_weights_[0] == pytest.approx(model.view_weights_[2], abs=1e-4)
+
+
+@pytest.mark.parametrize("estimator", [LWDR, LWDRCV])
+def test_constant_data_gives_the_class_shares(estimator):
+    y = np.array([0, 0, 0, 1] * 5)
+    features = estimator([2, 2]).fit_transform(np.ones((20, 4)), y)
+    assert_close(
+        features / features.sum(axis=1, keepdims=True), np.tile([0.65, 0.35], (20, 1)), 0.25
+    )
+
+
+@SIZES
+@pytest.mark.parametrize("scaling", ["auto", "standard", "cosine"])
+@pytest.mark.parametrize("factor", [1e-9, 1e9])
+def test_the_units_of_a_view_change_nothing(sizes, scaling, factor):
+    X, y, widths = make_views(sizes)
+    other = X * np.repeat([1, factor, 1], widths)
+    model = LWDR(widths, scaling=scaling, **TIGHT)
+    assert_close(model.fit_transform(other, y), model.fit_transform(X, y))
+
+
+@SIZES
+@pytest.mark.parametrize("scaling", ["standard", None])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_an_offset_changes_nothing(sizes, scaling, kernel):
+    X, y, widths = make_views(sizes)
+    model = LWDR(widths, scaling=scaling, kernel=kernel, **TIGHT)
+    assert_close(model.fit_transform(X + 1e6, y), model.fit_transform(X, y))
+
+
+@pytest.mark.parametrize("estimator", [LWDR, LWDRCV])
+@pytest.mark.parametrize("offset", [0, 5, 1e6])
+def test_one_telling_column_is_not_swamped_by_a_wide_view(estimator, offset):
+    rng = np.random.default_rng(0)
+    y = np.arange(300) % 2
+    X = np.column_stack([y + 0.2 * rng.normal(size=300), 1e9 * rng.normal(size=(300, 1000))])
+    X += offset
+    assert estimator([1, 1000]).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.95
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_unscaled_views_of_very_different_size_are_still_solved(dtype):
+    X, y, widths = make_views((4, 4, 4), (3, 20))
+    X = (X * np.repeat([1e9, 1], widths)).astype(dtype)
+    model = LWDR(widths, scaling=None).fit(X, y)
+    assert model.dual_gap_ <= 1e-4
+    # The large view is as good as unpenalised, and so is one only a thousandth its size.
+    milder = X.astype(float) * np.repeat([1e-3, 1], widths)
+    wanted = LWDR(widths, scaling=None).fit(milder, y).objective_history_[-1]
+    assert model.objective_history_[-1] == pytest.approx(wanted, rel=2e-4)

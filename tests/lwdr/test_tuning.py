@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_circles
+from sklearn.model_selection import GridSearchCV, GroupKFold
+
+from viewfold import LWDR, LWDRCV
+from viewfold._native import core
+
+from .problems import TIGHT, assert_close, make_views
+
+GRID = {
+    "kernel": ["linear", "rbf"],
+    "scaling": ["standard", None],
+    "alpha": [0, 0.1],
+    "beta": [0.1, 3],
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "groups"),
+    [({"cv": 3}, None), ({"scoring": "roc_auc"}, None), ({"cv": GroupKFold(2)}, np.arange(60) % 4)],
+)
+def test_folds_give_the_scores_of_a_grid_search(options, groups):
+    X, y, widths = make_views((30, 30), signal=0.5)
+    lists = {f"{name}s": values for name, values in GRID.items()}
+    model = LWDRCV(widths, **lists, **options, tol=1e-9).fit(X, y, groups=groups)
+    search = GridSearchCV(LWDR(widths, tol=1e-9), GRID, **options).fit(X, y, groups=groups)
+    order = [search.cv_results_["params"].index(each) for each in model.cv_results_["params"]]
+    for key in ("mean_test_score", "std_test_score", "split1_test_score"):
+        assert_allclose(model.cv_results_[key], search.cv_results_[key][order], atol=1e-12)
+    assert model.best_score_ == pytest.approx(search.best_score_)
+
+
+def test_closed_form_equals_leaving_each_row_out():
+    X, y, _ = make_views((5, 4, 6), (20,))
+    X, y = X[y.argsort()], np.sort(y)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    roots, Y = np.sqrt(weights), np.eye(3)[y]
+    Z = roots[:, None] * (X - np.average(X, 0, weights))
+    found = core.left_out_ridge(
+        (Z @ Z.T)[None], np.array([0, 5, 9, 15]), roots, np.ones(1), 0.7, False, 1
+    )
+    for i in range(len(y)):
+        rest = np.arange(len(y)) != i
+        mean = np.average(X[rest], 0, weights[rest])
+        A = roots[rest, None] * (X[rest] - mean)
+        W = np.linalg.solve(A.T @ A + 0.7 * np.eye(20), A.T @ (roots[:, None] * Y)[rest])
+        assert_close(found[i], (X[i] - mean) @ W, 1e-9)
+
+
+def test_the_winner_is_an_ordinary_fit():
+    X, y, widths = make_views((15, 15, 15))
+    model = LWDRCV(widths, **TIGHT).fit(X, y)
+    results = pd.DataFrame(model.cv_results_)
+    assert len(results) == 36
+    assert results.loc[model.best_index_, "rank_test_score"] == 1
+    assert results.loc[results["mean_test_score"].idxmax(), "params"] == model.best_params_
+    assert_array_equal(
+        model.transform(X), LWDR(widths, **model.best_params_, **TIGHT).fit_transform(X, y)
+    )
+
+
+@pytest.mark.parametrize("n_rows", [100, 2500])
+def test_a_kernel_is_chosen_where_it_is_needed(n_rows):
+    X, y = make_circles(n_rows + 200, noise=0.08, factor=0.5, random_state=0)
+    X = np.column_stack([X, X[:, 0] * 0])
+    model = LWDRCV(alphas=[0.1], betas=[0.1], scalings=["standard"]).fit(X[200:], y[200:])
+    assert model.best_params_["kernel"] == "rbf"
+    assert model.score(X[:200], y[:200]) > 0.98
+
+
+def test_defaults_try_no_kernel_on_many_rows():
+    X, y, widths = make_views((3000, 3000))
+    model = LWDRCV(widths, alphas=[0.1], betas=[0.1], scalings=["standard"]).fit(X, y)
+    assert model.cv_results_["param_kernel"] == ["linear"]
+
+
+def test_two_samples_a_class_are_enough():
+    X, y, widths = make_views((2, 2, 2), signal=5)
+    model = LWDRCV(widths).fit(X, y)
+    assert np.isfinite(model.cv_results_["mean_test_score"]).all()
+    assert model.cv_results_["left_out_accuracy"][model.best_index_] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("cv", [None, 2])
+def test_a_candidate_whose_optimum_is_zero_scores_nan(cv):
+    X, y, widths = make_views()
+    model = LWDRCV(widths, alphas=[5, 0.1], cv=cv).fit(X, y)
+    failed = np.isnan(model.cv_results_["mean_test_score"])
+    assert_array_equal(failed, np.equal(model.cv_results_["param_alpha"], 5))
+    assert model.best_params_["alpha"] == 0.1
+
+
+@pytest.mark.parametrize(
+    "params", [{"alphas": []}, {"betas": 0.1}, {"kernels": "rbf"}, {"scalings": ["auto"]}], ids=str
+)
+def test_a_bad_list_is_named(params):
+    X, y, widths = make_views()
+    with pytest.raises(ValueError, match=f"^{next(iter(params))}"):
+        LWDRCV(widths, **params).fit(X, y)

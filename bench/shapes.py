@@ -19,14 +19,20 @@ class Shape(NamedTuple):
     def __str__(self) -> str:
         return f"{self.name} {sum(self.sizes)}×{sum(self.widths)}, {len(self.sizes)} classes"
 
-    def data(self, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """Overlapping Gaussian classes in shuffled rows, with more signal in some views."""
+    def data(self, seed: int = 0, raw: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Overlapping Gaussian classes in shuffled rows, with more signal in some views.
+
+        Rows have about unit length in each view, as after scaling. If `raw`, columns have unit
+        variance instead, the penalties hardly matter, and Algorithm 1 ends in far fewer iterations.
+        """
         rng = np.random.default_rng(seed)
         y = rng.permutation(np.repeat(np.arange(len(self.sizes)), self.sizes))
         signal = rng.uniform(1, 3, len(self.widths)) / np.sqrt(self.widths)
         means = rng.normal(size=(len(self.sizes), sum(self.widths))) * signal.repeat(self.widths)
         X = rng.normal(size=(len(y), sum(self.widths)))
         X += means[y]
+        if not raw:
+            X /= np.sqrt(self.widths).repeat(self.widths)
         return X, y
 
 

@@ -45,9 +45,7 @@ def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
             best_seconds(lambda f=solve, r=results: r.append(f(X, y, widths))),
         )
         excess = reached / reference.objective(X, y, widths, results[0].coefficients) - 1
-        print(
-            f"    objective {excess:+.1e} against it; iterations {model.n_iter_} and {results[0].n_iter}"
-        )
+        print(f"    objective {excess:+.1e}, iterations {model.n_iter_} and {results[0].n_iter}")
         if excess > 1e-4:
             raise RuntimeError(f"{name} reached a lower objective, so the times do not compare")
     for peer in (LogisticRegression(), RidgeClassifier()):
@@ -151,6 +149,7 @@ GROUPS: dict[str, Callable[[Shape, np.ndarray, np.ndarray], Comparisons]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="draws the fresh shapes")
+    parser.add_argument("--raw", action="store_true", help="leave the views unnormalised")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--shapes", nargs="+", help="names of shapes; all by default")
     parser.add_argument("--save", type=Path, help="add the times to this file, for bench.chart")
@@ -164,21 +163,18 @@ def main() -> None:
         if args.shapes and shape.name not in args.shapes:
             continue
         print(shape, flush=True)
-        X, y = shape.data(args.seed)
+        X, y = shape.data(args.seed, args.raw)
         for group in args.groups:
             for name, ours, other in GROUPS[group](shape, X, y):
-                print(
-                    f"  {name:42} {ours * 1e3:10.3f} ms {other * 1e3:10.3f} ms {other / ours:7.2f}x",
-                    flush=True,
-                )
+                shown = f"{ours * 1e3:10.3f} ms {other * 1e3:10.3f} ms {other / ours:7.2f}x"
+                print(f"  {name:42} {shown}", flush=True)
                 results.setdefault(name, {})[str(shape)] = (ours, other)
 
     print("\nThe second time over the first: geometric mean (least, most) over the shapes")
     for name, times in results.items():
         ratios = np.array([other / ours for ours, other in times.values()])
-        print(
-            f"  {name:42} {np.exp(np.log(ratios).mean()):7.2f}x ({ratios.min():.2f}, {ratios.max():.2f})"
-        )
+        mean = np.exp(np.log(ratios).mean())
+        print(f"  {name:42} {mean:7.2f}x ({ratios.min():.2f}, {ratios.max():.2f})")
     if args.save:
         args.save.parent.mkdir(parents=True, exist_ok=True)
         args.save.write_text(json.dumps(results, indent=1))

@@ -40,7 +40,7 @@ class Team {
         team.dismissed_ = true;
       } else {
         while (!team.dismissed_) {
-          if (!team.take_task()) std::this_thread::yield();
+          if (!team.take_task(omp_get_thread_num() % 2)) std::this_thread::yield();
         }
       }
       context.team_ = nullptr;
@@ -66,10 +66,11 @@ class Team {
 
   void run(Index count, const std::function<void(Index)>& task) {
     task_ = &task;
-    count_ = unfinished_ = count;
+    front_ = 0;
+    back_ = unfinished_ = count;
     unclaimed_ = count;
     while (unfinished_ > 0) {
-      if (take_task()) continue;
+      if (take_task(false)) continue;
       // Only this thread sees signals, so it keeps looking while a long task ends.
       if (!cancelled()) guarded([] {});
       std::this_thread::yield();
@@ -78,12 +79,13 @@ class Team {
     if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
-  bool take_task() {
+  // Threads work inwards from both ends, so each tends to meet the rows that its cache holds.
+  bool take_task(bool from_back) {
     Index left = unclaimed_;
     while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {
     }
     if (left == 0) return false;
-    if (!cancelled()) guarded([&] { (*task_)(count_ - left); });
+    if (!cancelled()) guarded([&] { (*task_)(from_back ? --back_ : front_++); });
     --unfinished_;
     return true;
   }
@@ -100,11 +102,10 @@ class Team {
 
   const Context& context_;
   const std::function<void(Index)>* task_ = nullptr;
-  Index count_ = 0;
   std::exception_ptr error_;
   std::atomic<bool> dismissed_{false}, cancelled_{false};
   alignas(64) std::atomic<Index> unclaimed_{0};
-  std::atomic<Index> unfinished_{0};
+  std::atomic<Index> unfinished_{0}, front_{0}, back_{0};
 };
 
 Context::Context(int threads, Poll poll, Progress progress)

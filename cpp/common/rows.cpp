@@ -109,11 +109,7 @@ void load_tile(const Rows<T>& rows, Index row, Index col, Out<T> tile) {
   const Index first_view =
       std::upper_bound(rows.views.begin(), rows.views.end(), col) - rows.views.begin() - 1;
   for (Index i = row; i < row + tile.rows(); ++i) {
-    // The hardware cannot predict a jump to another row, and a short run ends before it learns.
-    if (!rows.sparse() && i + kRowsAhead < rows.count && tile.cols() <= 512) {
-      const T* ahead = rows.dense_row(i + kRowsAhead);
-      for (Index j = col; j < end; j += 64 / sizeof(T)) Eigen::internal::prefetch(ahead + j);
-    }
+    if (tile.cols() <= 512) rows.prefetch(i + kRowsAhead, col, end);
     for (Index k = first_view, first = col; first < end; first = rows.views[++k]) {
       const Index stop = std::min(end, rows.views[k + 1]);
       T* out = tile.row(i - row).data() + (first - col);
@@ -150,19 +146,27 @@ void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Ou
 template <typename T>
 void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T> out) {
   if (rows.sparse()) return back_project_sparse<T>(context, rows, dual, out);
-  constexpr Index kDepth = 64;
-  const Index block = std::clamp<Index>(ceil_div(rows.width(), 4 * 16) * 16, 32, 384);
+  // The product is transposed, so that its packets run along the features however few the classes.
+  // Without a centre, the scale waits until the end, and plain rows are then read in place.
+  constexpr Index kDepth = 32;
+  Rows<T> source = rows;
+  if (!rows.centre) source.scale = nullptr;
+  const Index block = std::clamp<Index>(ceil_div(rows.width(), 4 * 48) * 48, 48, 480);
   const double work = rows.entries() * (kStreamCost + out.cols());
   parallel_blocks(context, rows.width(), block, work, [&](Index first, Index size) {
-    Workspace<T> spare(kDepth, size);
-    out.middleRows(first, size).setZero();
+    Workspace<T> spare(kDepth, size), sums(out.cols(), size);
+    sums.setZero();
     for (Index row = 0; row < rows.count; row += kDepth) {
       const Index depth = std::min(kDepth, rows.count - row);
       context.check_interrupt();
-      multiply_transposed<T>(context, tile_of(rows, row, first, depth, size, spare),
-                             dual.middleRows(row, depth), out.middleRows(first, size),
-                             Update::kAdd);
+      multiply_transposed<T>(context, dual.middleRows(row, depth),
+                             tile_of(source, row, first, depth, size, spare), sums, Update::kAdd);
     }
+    if (rows.scale && !source.scale) {
+      sums.array().rowwise() *=
+          Eigen::Map<const Eigen::RowVectorXd>(rows.scale + first, size).array().cast<T>();
+    }
+    transpose<T>(sums, out.middleRows(first, size));
   });
 }
 

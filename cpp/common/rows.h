@@ -39,6 +39,13 @@ struct Rows {
   double centre_at(Index j) const { return centre ? centre[j] : 0; }
   double scale_at(Index j) const { return scale ? scale[j] : 1; }
 
+  // The hardware cannot predict a jump to another row, and a short run ends before it learns.
+  void prefetch(Index i, Index first, Index end) const {
+    if (sparse() || i >= count) return;
+    const T* row = dense_row(i);
+    for (Index j = first; j < end; j += 64 / sizeof(T)) Eigen::internal::prefetch(row + j);
+  }
+
   // The entries that one pass reads.
   double entries() const {
     if (!sparse()) return static_cast<double>(count) * width();
@@ -46,6 +53,8 @@ struct Rows {
     for (Index i = 0; i < count; ++i) total += row_starts[source(i) + 1] - row_starts[source(i)];
     return total;
   }
+
+  Rows unscaled() const { return {values, row_starts, columns, count, views, index}; }
 
   // Rows [first, first + size).
   Rows part(Index first, Index size) const {

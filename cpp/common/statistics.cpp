@@ -49,6 +49,7 @@ Deviations dense_deviations(const Context& context, const Rows<T>& rows,
     for (Index i = 0; i < rows.count; ++i) {
       if (i % 4096 == 0) context.check_interrupt();
       const T* x = rows.dense_row(i) + first;
+      rows.prefetch(i + 1, first, first + size);
       for (Index k = first_view, start = 0; start < size; start = rows.views[++k] - first) {
         const double gain = rows.gain_at(i, k), lift = rows.lift_at(i, k);
         const Index stop = gain == 0 ? start : std::min(size, rows.views[k + 1] - first);
@@ -117,32 +118,37 @@ void scan_rows(const Context& context, const Rows<T>& rows, Out<double> lengths,
   });
 }
 
-// The second pass measures from the first one's mean, so that an offset does not cancel digits.
+// Deviations are measured from the heaviest row, so that an offset does not cancel digits.
 template <typename T>
 ColumnMoments column_moments(const Context& context, const Rows<T>& rows) {
-  Vector<double> weight(rows.width());
+  Vector<double> weight(rows.width()), shift = Vector<double>::Zero(rows.width());
+  const Rows<T> raw = rows.unscaled();
   for (Index k = 0; k < rows.view_count(); ++k) {
+    const Index first = rows.views[k], size = rows.views[k + 1] - first;
     double total = 0;
-    for (Index i = 0; i < rows.count; ++i) total += rows.lift_at(i, k) * rows.lift_at(i, k);
-    weight.segment(rows.views[k], rows.views[k + 1] - rows.views[k]).setConstant(total);
+    Index heaviest = 0;
+    for (Index i = 0; i < rows.count; ++i) {
+      total += rows.lift_at(i, k) * rows.lift_at(i, k);
+      if (rows.lift_at(i, k) > rows.lift_at(heaviest, k)) heaviest = i;
+    }
+    weight.segment(first, size).setConstant(total);
+    if (total == 0 || rows.gain_at(heaviest, k) == 0) continue;
+    Matrix<T> row(1, size);
+    load_tile<T>(raw, heaviest, first, row);
+    shift.segment(first, size) =
+        rows.gain_at(heaviest, k) / rows.lift_at(heaviest, k) * as_doubles(row.data(), size);
   }
+  const Deviations found = rows.sparse() ? sparse_deviations(context, rows, shift, weight)
+                                         : dense_deviations(context, rows, shift);
   const Eigen::ArrayXd share = (weight.array() > 0).select(weight.array().inverse(), 0);
-  ColumnMoments moments{Vector<double>::Zero(rows.width()), {}};
-  for (int pass = 0; pass < 2; ++pass) {
-    const Deviations found = rows.sparse() ? sparse_deviations(context, rows, moments.mean, weight)
-                                           : dense_deviations(context, rows, moments.mean);
-    const Eigen::ArrayXd error = found.sum.array() * share;
-    moments.mean.array() += error;
-    moments.variance = (found.squares.array() * share - error.square()).max(0);
-  }
-  return moments;
+  const Eigen::ArrayXd offset = found.sum.array() * share;
+  return {shift.array() + offset, (found.squares.array() * share - offset.square()).max(0)};
 }
 
 template <typename T>
 Vector<double> constant_levels(const Context& context, const Rows<T>& rows) {
   Vector<double> levels(rows.width());
-  Rows<T> raw = rows;
-  raw.gain = raw.lift = raw.centre = raw.scale = nullptr;
+  const Rows<T> raw = rows.unscaled();
   for (Index k = 0; k < rows.view_count(); ++k) {
     const Index first = rows.views[k], size = rows.views[k + 1] - first;
     auto level = levels.segment(first, size).array();

@@ -1,5 +1,6 @@
 // Over-relaxed ADMM. H has two copies, each with its own penalty θ: L carries the label loss, and
 // T the nuclear norms. S₁ and S₂ are the points that their proximal steps start from.
+#include "lwdr/shrink.h"
 #include "lwdr/solve.h"
 #include "lwdr/steps.h"
 #include "lwdr/view_weights.h"
@@ -26,6 +27,7 @@ struct Penalties {
 
 class Admm {
   const Context& context_;
+  const Bounds& classes_;
   const Options& options_;
   Ridge& ridge_;
   Steps steps_;
@@ -48,6 +50,7 @@ class Admm {
  public:
   Admm(const Context& context, const Labels& labels, const Options& options, Ridge& ridge)
       : context_(context),
+        classes_(labels.classes),
         options_(options),
         ridge_(ridge),
         steps_(context, labels, options, ridge),
@@ -98,7 +101,7 @@ class Admm {
   // Tᵢ = (S₂)ᵢ with singular values shrunk by α/θ₂,   Z = θ₂(S₂ − T)
   void low_rank_step() {
     if (options_.alpha == 0) return;
-    nuclear_norm_ = steps_.shrink_classes(s2_, options_.alpha / theta_.rank, t_);
+    nuclear_norm_ = shrink_classes(context_, classes_, s2_, options_.alpha / theta_.rank, t_);
     const auto update = [&](Span at, auto sums) {
       at(z_) = theta_.rank * (at(s2_) - at(t_));
       sums = at(z_).square().colwise().sum();

@@ -1,3 +1,4 @@
+#include "lwdr/shrink.h"
 #include "lwdr/solve.h"
 #include "lwdr/steps.h"
 #include "lwdr/view_weights.h"
@@ -12,7 +13,7 @@ Solution solve_paper(const Context& context, const Labels& labels, const Options
   const Matrix<double>& y = steps.targets();
   const double shift = 2 * options.beta;
   Matrix<double> h = y, t = y, e = Matrix<double>::Zero(y.rows(), y.cols()), z = e;
-  Matrix<double> old_h, old_e, old_coefficients;
+  Matrix<double> old_h, old_e, old_coefficients, light = y;
   Vector<double> weights = options.start_weights, old_weights = weights;
   double theta = kFirstTheta;
 
@@ -26,12 +27,16 @@ Solution solve_paper(const Context& context, const Labels& labels, const Options
     const PerColumn kept = 1 - options.gamma / steps.label_distances(h).max(options.gamma);
     e = (y - h).array().rowwise() * kept;  // (15)
     const double nuclear_norm =
-        steps.shrink_classes(h - z / theta, options.alpha / theta, t);                       // (18)
+        shrink_classes(context, labels.classes, h - z / theta, options.alpha / theta, t);    // (18)
     if (options.learn_view_weights) weights = proportional_weights(weights, steps.gains());  // (21)
     z += theta * (t - h);                                                                    // (22)
     theta = std::min(kLastTheta, kGrowth * theta);
 
-    const Certificate certificate = steps.certify(t, nuclear_norm, -z);
+    // T stays at zero while θ is small, and a lightly shrunk H is then the better point to judge.
+    const double light_norm = shrink_classes(context, labels.classes, h, 2e-4 * h.norm(), light);
+    const Certificate at_t = steps.certify(t, nuclear_norm, -z),
+                      at_h = steps.certify(light, light_norm, -z);
+    const Certificate& certificate = at_t.objective < at_h.objective ? at_t : at_h;
     solution.objectives.push_back(certificate.objective);
     solution.gap = certificate.relative_gap();
     context.report(solution.gap);

@@ -1,4 +1,4 @@
-// The proximal step of the nuclear norm.
+// The proximal step of the classes' nuclear norms.
 #pragma once
 
 #include "common/matrix.h"
@@ -6,8 +6,8 @@
 
 namespace viewfold::lwdr {
 
-// shrunk = U max(Σ − threshold, 0) Vᵀ, for block = UΣVᵀ. Returns its nuclear norm.
-double shrink_singular_values(const Context& context, In<double> block, double threshold,
-                              Out<double> shrunk);
+// Tᵢ = U max(Σ − threshold, 0) Vᵀ, for each class's rows Sᵢ = UΣVᵀ. Returns Σ‖Tᵢ‖_*.
+double shrink_classes(const Context& context, const Bounds& classes, In<double> source,
+                      double threshold, Out<double> shrunk);
 
 }  // namespace viewfold::lwdr

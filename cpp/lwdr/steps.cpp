@@ -1,7 +1,5 @@
 #include "lwdr/steps.h"
 
-#include "lwdr/shrink.h"
-
 namespace viewfold::lwdr {
 
 Steps::Steps(const Context& context, const Labels& labels, const Options& options, Ridge& ridge)
@@ -24,22 +22,6 @@ PerColumn Steps::label_distances(const Matrix<double>& matrix) const {
     sums = (at(targets_) - at(matrix)).square().colwise().sum();
   };
   return sum_rows(1, squares).array().sqrt();
-}
-
-double Steps::shrink_classes(const Matrix<double>& source, double threshold,
-                             Matrix<double>& shrunk) const {
-  const Bounds& classes = labels_.classes;
-  const Index c = source.cols();
-  const double side = std::min<double>(c, static_cast<double>(source.rows()) / c);
-  Vector<double> norms(c);
-  parallel_parts(context_, classes,
-                 (kScalarCost + side) * c + kScalarCost * side * side * side * c / source.rows(),
-                 [&](Index i) {
-                   const Index first = classes[i], size = classes[i + 1] - first;
-                   norms[i] = shrink_singular_values(context_, source.middleRows(first, size),
-                                                     threshold, shrunk.middleRows(first, size));
-                 });
-  return norms.sum();
 }
 
 void Steps::factorise(const Vector<double>& weights, double shift) {

@@ -62,10 +62,6 @@ class Steps {
   // ‖(Y − M)[:, j]‖ for each column
   PerColumn label_distances(const Matrix<double>& matrix) const;
 
-  // Tᵢ = Sᵢ with its singular values shrunk, one task a class. Returns Σ‖Tᵢ‖_*.
-  double shrink_classes(const Matrix<double>& source, double threshold,
-                        Matrix<double>& shrunk) const;
-
   void factorise(const Vector<double>& weights, double shift);
 
   // The ridge step towards B, after which ZW + ubᵀ = B − sA. B must outlive the next call.

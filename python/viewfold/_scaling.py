@@ -40,21 +40,29 @@ def inverse_lengths(squared_lengths: np.ndarray, bounds: np.ndarray) -> np.ndarr
     return 1 / np.sqrt(np.where(usable, squared_lengths, 1))
 
 
-def fit_scaling(
-    name: str | None, rows: Rows, threads: int, constant: np.ndarray | None = None
+def fit_scaling(name: str | None, rows: Rows, threads: int) -> Scaling:
+    """The scaling of these rows. Under `has_unit_rows`, their gain must be `inverse_lengths`."""
+    return scaling_from(name, core.column_moments(rows, threads), rows.bounds)
+
+
+def scaling_from(
+    name: str | None,
+    moments: tuple[np.ndarray, np.ndarray],
+    bounds: np.ndarray,
+    constant: np.ndarray | None = None,
 ) -> Scaling:
     """Centre the columns and, unless `name` is None, give each view a mean squared length of one.
 
-    Under `has_unit_rows`, `rows` must carry the gain of `inverse_lengths`, and `constant` marks
-    the columns that were constant before it. Constant columns get a scale of zero.
+    Constant columns get a scale of zero. `constant` marks those that were so before the rows were
+    brought to unit length.
     """
-    centre, variance = core.column_moments(rows, threads)
+    centre, variance = moments
     varies = variance > np.square(_ROUNDING * centre)
     if constant is not None:
         varies &= ~constant
     if name is None:
         return Scaling(name, centre, varies.astype(np.float64))
     scale = varies / np.sqrt(np.where(varies, variance, 1)) ** _POWERS[name]
-    spread = np.add.reduceat(variance * scale * scale, rows.bounds[:-1])
-    scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(rows.bounds[1:] - rows.bounds[:-1])
+    spread = np.add.reduceat(variance * scale * scale, bounds[:-1])
+    scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(bounds[1:] - bounds[:-1])
     return Scaling(name, centre, scale)

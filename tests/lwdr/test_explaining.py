@@ -58,6 +58,14 @@ def test_a_contribution_is_a_views_columns_times_its_coefficients():
     assert_close(model.view_contributions(X)[:, 1], X[:, 4:10] @ model.coef_[:, 4:10].T, 1e-12)
 
 
+def test_centred_contributions_ignore_offsets():
+    X, y, widths = make_views()
+    model = LWDR(widths, scaling="standard", kernel={"view2": "rbf"}).fit(X + 100, y)
+    shares, features = model.view_contributions(X + 100, centred=True), model.transform(X + 100)
+    assert_allclose(shares.mean(axis=0), 0, atol=1e-10)
+    assert_close(shares.sum(axis=1), features - features.mean(axis=0), 1e-10)
+
+
 def test_named_coefficients():
     X, y, _ = make_views((9, 9), (2, 2))
     frame = pd.DataFrame(X * [1, 10, 100, 1000], columns=["a1", "b1", "a2", "b2"])

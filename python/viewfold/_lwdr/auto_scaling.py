@@ -1,6 +1,7 @@
 """`scaling="auto"`: the scaling under which a ridge fit best predicts left-out rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,11 +38,19 @@ def chosen_scaling(
 def best_scaled_problem(
     trial: Summary, views: Views, settings: Settings, threads: int, dtype: type
 ) -> Problem:
-    """The problem of the trial rows under the best scaling. The first wins a tie."""
+    """The problem of the trial rows under the best scaling."""
+
+    def scored(name: str, moments: Any = None) -> tuple[float, Problem]:
+        problem = Problem(trial, views, replace(settings, scaling=name), threads, dtype, moments)
+        return _ridge_score(problem), problem
+
+    # "pareto" lies between the others, so "cosine" is worth a trial only if it leads that way.
+    standard, pareto = scored("standard"), scored("pareto")
     # Without evidence, unit length is the better guess unless a view has few directions to keep.
-    names = ("cosine", "standard") if views.widths.min() >= 10 else ("standard", "cosine")
-    scaled = (replace(settings, scaling=name) for name in (*names, "pareto"))
-    return max((Problem(trial, views, each, threads, dtype) for each in scaled), key=_ridge_score)
+    if (standard[0], views.widths.min() < 10) > (pareto[0], False):
+        return standard[1]
+    cosine = scored("cosine", pareto[1].moments)
+    return pareto[1] if pareto[0] > cosine[0] else cosine[1]
 
 
 def _ridge_score(problem: Problem) -> float:

@@ -87,12 +87,15 @@ class ViewClassifier(
         check_same_index(X, y, "y")
         return super().score(X, y, sample_weight)
 
-    def view_contributions(self, X: Any) -> np.ndarray:
+    def view_contributions(self, X: Any, *, centred: bool = False) -> np.ndarray:
         """Split the features of each sample among its views.
 
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        centred : bool, default=False
+            Measure each view from its training mean, which shows what sets a sample apart. The
+            sum is then ``transform(X)`` less a constant: with an intercept, the mean features.
 
         Returns
         -------
@@ -100,14 +103,18 @@ class ViewClassifier(
             Sums over the views to ``transform(X) - intercept_``. A missing view contributes zero.
         """
         threads = check_threads(self.n_threads)
+        check_is_fitted(self)
+        if centred and self._fitted_.model.projection.scaling.centre is None:
+            raise ValueError(
+                "centred=True needs the training means: fit with a scaling or an intercept."
+            )
 
         def contributions(model: Model, rows: Rows) -> np.ndarray:
-            shares = model.projection.contributions(rows, threads)
+            shares = model.projection.contributions(rows, centred, threads)
             if rows.lift is not None:
                 # The model for fewer views has its own intercept. Those views share the difference.
-                extra = (
-                    model.projection.folded_intercept
-                    - self._fitted_.model.projection.folded_intercept
+                extra = model.projection.base(centred) - self._fitted_.model.projection.base(
+                    centred
                 )
                 shares += (rows.lift[0] / rows.lift[0].sum())[:, None] * extra
             return shares
@@ -197,7 +204,7 @@ def fitted_attributes(views: Views, outcome: Outcome, declared: bool = False) ->
     weights = solution.kernel_weights
     if settings.learn_view_weights and solution.view_norms.any():
         weights = solution.view_norms / solution.view_norms.sum()
-    intercept = outcome.model.projection.folded_intercept
+    intercept = outcome.model.projection.base(centred=False)
     return input_attributes(views) | {
         "classes_": summary.classes,
         "scaling_": settings.scaling,

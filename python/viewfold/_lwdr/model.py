@@ -32,13 +32,15 @@ class Projection:
             features += view.contribution(rows, len(features), threads)
         return features
 
-    def contributions(self, rows: Rows, threads: int) -> np.ndarray:
-        """Each view's share of features - folded_intercept, as (n_samples, n_views, n_classes)."""
-        rows = rows._replace(scale=self.scaling.scale)
+    def contributions(self, rows: Rows, centred: bool, threads: int) -> np.ndarray:
+        """Each view's share of features - base, as (n_samples, n_views, n_classes)."""
+        rows = rows._replace(
+            centre=self.scaling.centre if centred else None, scale=self.scaling.scale
+        )
         n_views = len(rows.bounds) - 1
         count = rows.values.shape[0] if rows.picks is None else len(rows.picks)
         gain = np.ones((count, n_views)) if rows.gain is None else rows.gain
-        alone = (rows._replace(gain=gain * own) for own in np.eye(n_views))
+        alone = (rows._replace(gain=gain * own, lift=(gain != 0) * own) for own in np.eye(n_views))
         shares = np.stack([core.project(one, self.coefficients, threads) for one in alone], axis=1)
         for view in self.kernel_views:
             shares[:, view.view] = view.contribution(rows, count, threads)
@@ -49,10 +51,10 @@ class Projection:
         scale = self.scaling.scale
         return self.coefficients * (1.0 if scale is None else scale[:, None])
 
-    @property
-    def folded_intercept(self) -> np.ndarray:
+    def base(self, centred: bool) -> np.ndarray:
+        """The intercept, for rows that are centred or are not."""
         centre = self.scaling.centre
-        if centre is None:
+        if centred or centre is None:
             return self.intercept.copy()
         return self.intercept - np.einsum("j,jc->c", centre, self.folded_coefficients)
 

@@ -17,7 +17,7 @@ from viewfold._lwdr.summary import Summary
 from viewfold._lwdr.targets import class_weights
 from viewfold._native import core
 from viewfold._samples import Rows
-from viewfold._scaling import Scaling, fit_scaling, has_unit_rows
+from viewfold._scaling import Scaling, has_unit_rows, scaling_from
 from viewfold._views import Views
 
 Progress = Callable[[float], None] | None
@@ -43,8 +43,15 @@ class Problem:
     """Everything about a fit that does not depend on alpha, beta or gamma."""
 
     def __init__(
-        self, summary: Summary, views: Views, settings: Settings, threads: int, dtype: type
+        self,
+        summary: Summary,
+        views: Views,
+        settings: Settings,
+        threads: int,
+        dtype: type,
+        moments: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> None:
+        """`moments` are those of another problem with the same rows, if there is one."""
         self.views, self.settings, self.threads, self.dtype = views, settings, threads, dtype
         self.totals = summary.class_totals
         self.class_weights = None
@@ -75,7 +82,10 @@ class Problem:
         rows, self.roots = source.weighted(has_unit_rows(settings.scaling), factors)
         self.scaling = Scaling(None)
         if settings.scaling is not None or settings.fit_intercept:
-            self.scaling = fit_scaling(settings.scaling, rows, threads, summary.levels != 0)
+            self.moments = moments or core.column_moments(rows, threads)
+            self.scaling = scaling_from(
+                settings.scaling, self.moments, views.bounds, summary.levels != 0
+            )
         self.rows = self.scaling.applied_to(rows)
         self.kernel_views: list[KernelView] = []
 

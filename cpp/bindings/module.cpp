@@ -5,6 +5,8 @@ namespace viewfold::bindings {
 
 void bind_rows(py::module_& module);
 void bind_lwdr(py::module_& module);
+void bind_graph(py::module_& module);
+void bind_concepts(py::module_& module);
 
 }  // namespace viewfold::bindings
 
@@ -15,4 +17,6 @@ PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
   module.attr("eigen_version") = EIGEN_VERSION_STRING;
   bindings::bind_rows(module);
   bindings::bind_lwdr(module);
+  bindings::bind_graph(module);
+  bindings::bind_concepts(module);
 }

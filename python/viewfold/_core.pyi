@@ -5,6 +5,8 @@ from typing import Any
 
 from numpy import ndarray
 
+from viewfold._concepts.labels import Groups
+from viewfold._concepts.space import KernelRows
 from viewfold._lwdr.settings import Settings
 from viewfold._samples import Rows
 
@@ -65,3 +67,53 @@ def class_scores(
 def within_class_metric(
     features: ndarray, classes: ndarray, weights: ndarray, floor: float, threads: int, /
 ) -> ndarray: ...
+def nearest_neighbours(
+    queries: Rows | None, references: Rows, is_kernel: bool, count: int, threads: int, /
+) -> tuple[ndarray, ndarray]: ...
+def local_predictors(
+    queries: Rows | None,
+    references: Rows,
+    is_kernel: bool,
+    links: object,
+    ridge: float,
+    most: int,
+    threads: int,
+    /,
+) -> tuple[ndarray, ndarray]: ...
+def concept_start(
+    kernel: KernelRows,
+    affinity: object,
+    groups: Groups,
+    clusters: int,
+    components: int,
+    trust: float,
+    seed: int,
+    threads: int,
+    /,
+) -> ndarray: ...
+def factorize(
+    kernel: KernelRows,
+    magnitude: KernelRows | None,
+    trace: float,
+    groups: Groups,
+    hold_classes: bool,
+    penalty: object,
+    stiffness: float,
+    w: ndarray,
+    z: ndarray,
+    multiplicative: bool,
+    tol: float,
+    max_iter: int,
+    progress: object,
+    threads: int,
+    /,
+) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, ndarray, bool]: ...
+def embed_rows(
+    coupling: ndarray,
+    anchor: float,
+    pulls: ndarray,
+    start: ndarray,
+    threads: int,
+    /,
+) -> ndarray: ...
+def kmeans(points: ndarray, count: int, seed: int, threads: int, /) -> ndarray: ...

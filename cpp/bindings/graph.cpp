@@ -1,0 +1,101 @@
+// Nearest neighbours and local predictors.
+#include "bindings/graph.h"
+
+#include <optional>
+
+#include "graph/neighbours.h"
+#include "graph/predictors.h"
+
+namespace viewfold::bindings {
+
+Graph as_graph(const py::handle& matrix, const char* name, Index rows, Index cols) {
+  const auto check = [name](bool holds, const char* problem) {
+    if (!holds) throw py::value_error(name + std::string(problem));
+  };
+  check(py::hasattr(matrix, "indptr") && matrix.attr("format").cast<std::string>() == "csr",
+        " must be in CSR format");
+  check(py::make_tuple(rows, cols).equal(py::object(matrix.attr("shape"))), " has the wrong shape");
+  const auto data = matrix.attr("data").cast<Array<double>>();
+  const auto indices = matrix.attr("indices").cast<Array<std::int64_t>>();
+  const auto indptr = matrix.attr("indptr").cast<Array<std::int64_t>>();
+  const auto values = as_vector(data, "data");
+  const auto columns = as_vector(indices, "indices", values.size());
+  const auto starts = as_vector(indptr, "indptr", rows + 1);
+  check(starts[0] == 0 && starts[rows] == values.size() &&
+            std::is_sorted(starts.begin(), starts.end()),
+        " is malformed: indptr must rise from 0 to the number of entries");
+  bool ordered = true;
+  for (Index i = 0; i < rows; ++i) {
+    for (Index at = starts[i]; at < starts[i + 1]; ++at) {
+      ordered &= columns[at] > (at > starts[i] ? columns[at - 1] : -1) && columns[at] < cols;
+    }
+  }
+  check(ordered, " is malformed: its indices must rise within the columns");
+  check(values.allFinite(), " is not finite");
+  return Eigen::Map<const Graph>(rows, cols, values.size(), starts.data(), columns.data(),
+                                 values.data());
+}
+
+namespace {
+
+// Calls body(queries, references, make_metric). Queries of None are the references themselves.
+template <typename Body>
+py::object with_metric(py::handle query_source, py::handle reference_source, bool kernel,
+                       const Body& body) {
+  return with_rows(reference_source, [&](auto zero, const auto& references) {
+    using T = decltype(zero);
+    const bool same = query_source.is_none();
+    std::optional<HeldRows<T>> separate;
+    const Rows<T>& queries = same ? references : separate.emplace(query_source);
+    require_unscaled(references);
+    require_unscaled(queries);
+    require(queries.width() == references.width() && queries.sparse() == references.sparse(),
+            "queries and references must have the same columns and storage");
+    if (kernel) {
+      const Index height = reference_source.attr("values").attr("shape")[py::int_(0)].cast<Index>();
+      require(!references.sparse() && height == references.width(),
+              "a kernel must be dense and square");
+    }
+    return body(queries, references, [&](const Context& context) {
+      return kernel ? kernel_metric<T>(context, queries, references, same)
+                    : feature_metric<T>(queries, references, same);
+    });
+  });
+}
+
+py::object neighbours(py::handle query_source, py::handle reference_source, bool kernel,
+                      Index count, int threads) {
+  const auto search = [&](const auto& queries, const auto& references, const auto& make_metric) {
+    require(count >= 1 && count <= references.count - query_source.is_none(),
+            "count must be between 1 and the number of other references");
+    const Neighbours found = released(threads, [&](const Context& context) {
+      const Metric metric = make_metric(context);
+      return kernel ? scan_neighbours(context, metric, count)
+                    : find_neighbours(context, queries, references, metric, count);
+    });
+    return py::make_tuple(to_array(found.indices), to_array(found.distances));
+  };
+  return with_metric(query_source, reference_source, kernel, search);
+}
+
+py::object predictors(py::handle query_source, py::handle reference_source, bool kernel,
+                      py::handle link_source, double ridge, Index most, int threads) {
+  require(ridge > 0 && most >= 1, "ridge and most must be positive");
+  const auto fit = [&](const auto& queries, const auto& references, const auto& make_metric) {
+    Graph links = as_graph(link_source, "links", queries.count, references.count);
+    const Vector<double> errors = released(threads, [&](const Context& context) {
+      return fit_local_predictors(context, make_metric(context), ridge, most, links);
+    });
+    return py::make_tuple(Array<double>(links.nonZeros(), links.valuePtr()), to_array(errors));
+  };
+  return with_metric(query_source, reference_source, kernel, fit);
+}
+
+}  // namespace
+
+void bind_graph(py::module_& module) {
+  module.def("nearest_neighbours", &neighbours);
+  module.def("local_predictors", &predictors);
+}
+
+}  // namespace viewfold::bindings

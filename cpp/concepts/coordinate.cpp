@@ -1,0 +1,99 @@
+// The default solver. Sweeps over Z need no product with K, so many of them run for each step on W.
+#include "concepts/model.h"
+#include "concepts/row_step.h"
+#include "concepts/weight_step.h"
+
+namespace viewfold {
+namespace {
+
+class Sweeps {
+ public:
+  Sweeps(const Context& context, const ConceptProblem& problem)
+      : context_(context),
+        problem_(problem),
+        anchors_(problem.penalty.diagonal()),
+        earlier_(problem.penalty),
+        later_(problem.penalty) {
+    earlier_.prune([](Index i, Index j, double) { return j < i; });
+    later_.prune([](Index i, Index j, double) { return j > i; });
+  }
+
+  // Sweeps until one gains little. Changes spread slowly along a graph, so each sweep starts ahead
+  // of the last result, by Nesterov's rule. One that ends worse for it is dropped.
+  void improve(Factors& f, double objective, double negligible) const {
+    constexpr int kMostSweeps = 100;
+    // Without a graph, sweeps soon stall until W moves.
+    const double stalled = earlier_.nonZeros() ? 1e-4 : 1e-2;
+    const Dense pulls = problem_.groups.collapse(context_, f.kw);
+    Dense other = f.z;
+    double gained = 0;
+    for (int count = 0, run = 0; count < kMostSweeps; ++count) {
+      other = (f.z + run / (run + 3.0) * (f.z - other)).cwiseMax(0);
+      const double gain = objective - gained - sweep(f.gram, pulls, other);
+      if (gain < 0 && run > 0) {
+        run = 0;
+        continue;
+      }
+      f.z.swap(other);
+      gained += gain;
+      ++run;
+      if (gain <= std::max(negligible / 5, stalled * gained)) break;
+    }
+    f.set_z(context_, problem_, std::move(f.z));
+  }
+
+ private:
+  // Improves each row in turn, and returns the new objective.
+  double sweep(const Dense& gram, const Dense& pulls, Dense& z) const {
+    constexpr Index kBlock = 256;
+    const Index k = z.cols();
+    const double stiffness = problem_.stiffness;
+    const Dense identity = Dense::Identity(k, k);
+    RowStep step(stiffness > 0 ? gram + stiffness * (overlaps(z) - identity) : gram, stiffness);
+    Dense from_later(std::min(kBlock, z.rows()), k);
+    Eigen::RowVectorXd from_earlier(k), pull(k), sums = Eigen::RowVectorXd::Zero(k);
+    for (Index first = 0; first < z.rows(); first += kBlock) {
+      context_.check_interrupt();
+      const Index size = std::min(kBlock, z.rows() - first);
+      multiply_rows<double>(later_, first, z, from_later.topRows(size));
+      for (Index i = first; i < first + size; ++i) {
+        multiply_rows<double>(earlier_, i, z, from_earlier);
+        pull = pulls.row(i) - from_earlier - from_later.row(i - first);
+        if (i >= problem_.held)
+          step.improve_counted(problem_.groups.sizes()[i], anchors_[i], pull, &z(i, 0));
+        sums += z.row(i).cwiseProduct(anchors_[i] * z.row(i) + 2 * (from_earlier - pulls.row(i)));
+      }
+    }
+    // Where the stiffness is too small to read S back from the coupling, it is computed again.
+    const bool readable = stiffness > 1e-3 * gram.norm();
+    const Dense s = readable ? (step.coupling() - gram) / stiffness + identity : overlaps(z);
+    return problem_.trace + sums.sum() + gram.cwiseProduct(s).sum() +
+           stiffness / 2 * (s - identity).squaredNorm();
+  }
+
+  // S = VᵀV
+  Dense overlaps(const Dense& z) const {
+    if (z.rows() == problem_.groups.samples()) return inner(context_, z, z);
+    return inner(context_, z, problem_.groups.sizes().asDiagonal() * z);
+  }
+
+  const Context& context_;
+  const ConceptProblem& problem_;
+  Vector<double> anchors_;  // the diagonal of the penalty
+  Graph earlier_, later_;   // its two triangles
+};
+
+}  // namespace
+
+ConceptResult solve_by_coordinates(const Context& context, const ConceptProblem& problem,
+                                   const ConceptOptions& options, Dense w, Dense z) {
+  const Sweeps sweeps(context, problem);
+  WeightSteps weights(context, problem, z.cols());
+  return iterate(context, problem, options, std::move(w), std::move(z),
+                 [&](Factors& f, double objective, double negligible) {
+                   sweeps.improve(f, objective, negligible);
+                   weights.improve(f, negligible);
+                 });
+}
+
+}  // namespace viewfold

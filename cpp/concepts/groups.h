@@ -1,0 +1,49 @@
+// The label constraint V = AZ: labelled samples of one class share a row of Z.
+#pragma once
+
+#include "graph/dense.h"
+#include "graph/sparse.h"
+
+namespace viewfold {
+
+class Groups {
+ public:
+  // Sample i has row rows[i]. Rows [0, classes) are the labelled classes, and every row is used.
+  Groups(const Indices& rows, Index count, Index classes)
+      : matrix_(indicator(rows, count)),
+        transposed_(matrix_.transpose()),
+        sizes_(row_sums(transposed_)),
+        classes_(classes),
+        identity_(count == matrix_.rows() && std::is_sorted(rows.begin(), rows.end())) {}
+
+  Index samples() const { return matrix_.rows(); }
+  Index count() const { return matrix_.cols(); }
+  Index classes() const { return classes_; }
+  const Vector<double>& sizes() const { return sizes_; }
+
+  // AZ
+  Dense expand(const Context& context, Dense z) const { return apply(context, matrix_, z); }
+
+  // AᵀV
+  Dense collapse(const Context& context, Dense v) const { return apply(context, transposed_, v); }
+
+  // AᵀMA
+  Graph merge(const Context& context, const Graph& graph) const {
+    return identity_ ? graph : merge_nodes(context, graph, matrix_);
+  }
+
+ private:
+  Dense apply(const Context& context, const Graph& map, Dense& values) const {
+    if (identity_) return std::move(values);
+    Dense out(map.rows(), values.cols());
+    multiply_sparse<double>(context, map, values, out);
+    return out;
+  }
+
+  Graph matrix_, transposed_;
+  Vector<double> sizes_;
+  Index classes_;
+  bool identity_;
+};
+
+}  // namespace viewfold

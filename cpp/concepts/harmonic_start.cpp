@@ -1,0 +1,87 @@
+#include <numeric>
+
+#include "concepts/start.h"
+#include "graph/harmonic.h"
+
+namespace viewfold {
+namespace {
+
+constexpr double kPullPerLeak = 0.2;
+
+// Each row's best class, or -1 if no label reached it. The values are about
+//
+//     constant + contrast · (the true indicators),
+//
+// and with few labels the constant prevails, though it says only how well a class's labels are
+// connected. It is estimated from the means and the classes' shares of the labels, and taken off.
+Indices decide(const Dense& values, const Groups& groups) {
+  const Index classes = groups.classes();
+  const Eigen::RowVectorXd shares =
+      groups.sizes().head(classes) / groups.sizes().head(classes).sum();
+  const Eigen::RowVectorXd means = values.colwise().mean();
+  const double variance = std::max(values.squaredNorm() / values.rows() - means.squaredNorm(), 0.0);
+  const double contrast =
+      std::sqrt(variance / std::max({1 - means.squaredNorm(), variance, 1e-12}));
+  const Eigen::RowVectorXd offsets = means - contrast * shares;
+  Indices labels(values.rows(), -1);
+  for (Index i = 0; i < values.rows(); ++i) {
+    if (values.row(i).maxCoeff() > 0) (values.row(i) - offsets).maxCoeff(&labels[i]);
+  }
+  std::iota(labels.begin(), labels.begin() + classes, 0);
+  return labels;
+}
+
+// The share of the graph's weight that joins different classes.
+double leak(const Graph& affinity, const Indices& labels) {
+  double crossing = 0;
+  for (Index i = 0; i < affinity.rows(); ++i) {
+    for (Graph::InnerIterator link(affinity, i); link; ++link) {
+      if (labels[link.col()] != labels[i]) crossing += link.value();
+    }
+  }
+  return crossing / affinity.sum();
+}
+
+// Indicators of the class whose mean is nearest in the kernel's space: what the fit term prefers.
+Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& groups,
+                    const Indices& labels) {
+  Dense members = Dense::Zero(groups.count(), groups.classes());
+  for (Index i = 0; i < members.rows(); ++i) {
+    if (labels[i] >= 0) members(i, labels[i]) = 1;
+  }
+  Dense means = groups.expand(context, members);
+  means *= column_dots(means, means).cwiseInverse().asDiagonal();
+  const Dense products = kernel.times(context, means);
+  const Eigen::RowVectorXd lengths = column_dots(means, products);
+  const Dense scores = groups.collapse(context, (2 * products).rowwise() - lengths);
+  for (Index i = groups.classes(), best; i < members.rows(); ++i) {
+    scores.row(i).maxCoeff(&best);
+    members.row(i).setZero()[best] = 1;
+  }
+  return members;
+}
+
+}  // namespace
+
+Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& sample_affinity,
+                       const Groups& groups) {
+  const Graph affinity = groups.merge(context, sample_affinity);
+  const Dense known = Dense::Identity(groups.count(), groups.classes());
+  Dense values = known;
+  spread_values(context, affinity, groups.classes(), known, 0, values);
+  const Indices labels = decide(values, groups);
+
+  const Dense prior = nearest_means(context, kernel, groups, labels);
+  for (Index i = 0; i < values.rows(); ++i) {
+    if (labels[i] < 0) values.row(i) = prior.row(i);
+  }
+  spread_values(context, affinity, groups.classes(), prior, kPullPerLeak * leak(affinity, labels),
+                values);
+  Indices final_labels = decide(values, groups);
+  for (Index i = 0; i < values.rows(); ++i) {
+    if (final_labels[i] < 0) prior.row(i).maxCoeff(&final_labels[i]);
+  }
+  return final_labels;
+}
+
+}  // namespace viewfold

@@ -1,0 +1,65 @@
+#include "concepts/kernel.h"
+
+#include "graph/sparse.h"
+
+namespace viewfold {
+namespace {
+
+// Wraps product(context, right, out), which works in T.
+template <typename T, typename Product>
+std::unique_ptr<Kernel> make_kernel(Product product) {
+  struct Typed : Kernel {
+    explicit Typed(Product&& product) : product(std::move(product)) {}
+    Dense times(const Context& context, const Dense& right) const override {
+      Matrix<T> out(right.rows(), right.cols());
+      product(context, right.cast<T>(), out);
+      if constexpr (std::is_same_v<T, double>) {
+        return out;
+      } else {
+        return out.template cast<double>();
+      }
+    }
+    Product product;
+  };
+  return std::make_unique<Typed>(std::move(product));
+}
+
+template <typename T>
+ConstMapped<T> as_dense(const Rows<T>& rows) {
+  return {rows.values, rows.count, rows.width(), {rows.width()}};
+}
+
+}  // namespace
+
+template <typename T>
+std::unique_ptr<Kernel> linear_kernel(const Rows<T>& samples) {
+  if (samples.sparse()) {
+    const auto x = std::make_shared<const Sparse<T>>(to_sparse(samples));
+    const auto transposed = std::make_shared<const Sparse<T>>(x->transpose());
+    return make_kernel<T>([x, transposed](const Context& context, In<T> right, Out<T> out) {
+      Matrix<T> concepts(x->cols(), right.cols());
+      multiply_sparse<T>(context, *transposed, right, concepts);
+      multiply_sparse<T>(context, *x, concepts, out);
+    });
+  }
+  return make_kernel<T>([&samples](const Context& context, In<T> right, Out<T> out) {
+    Matrix<T> concepts(samples.width(), right.cols());
+    back_project<T>(context, samples, right, concepts);
+    multiply<T>(context, as_dense(samples), concepts, out);
+  });
+}
+
+template <typename T>
+std::unique_ptr<Kernel> stored_kernel(const Rows<T>& matrix) {
+  return make_kernel<T>([&matrix](const Context& context, In<T> right, Out<T> out) {
+    multiply<T>(context, as_dense(matrix), right, out);
+  });
+}
+
+#define VIEWFOLD_INSTANTIATE(T)                                      \
+  template std::unique_ptr<Kernel> linear_kernel<T>(const Rows<T>&); \
+  template std::unique_ptr<Kernel> stored_kernel<T>(const Rows<T>&);
+VIEWFOLD_INSTANTIATE(float)
+VIEWFOLD_INSTANTIATE(double)
+
+}  // namespace viewfold

@@ -1,0 +1,134 @@
+#include "concepts/join.h"
+#include "concepts/kmeans.h"
+#include "concepts/start.h"
+#include "graph/spectrum.h"
+
+namespace viewfold {
+namespace {
+
+constexpr double kFitPerLeak = 2;
+constexpr Index kFitRank = 16;
+constexpr Index kCandidates = 8;
+constexpr Index kPointsPerCluster = 256;  // k-means sees a sample of about this size
+
+// F with FFᵀ ≈ D^(1/2) K D^(1/2) for the centred kernel, scaled to norm 1. It is the Nyström
+// approximation on the graph's eigenvectors, and so takes one product with K.
+Dense fit_factor(const Context& context, const Kernel& kernel, const Groups& groups,
+                 const Vector<double>& roots, const Dense& vectors) {
+  const Eigen::RowVectorXd constant = roots.normalized();
+  const auto centre = [&](Dense& x) {
+    const Dense along = inner(context, constant.transpose().reshaped(roots.size(), 1), x);
+    for (Index i = 0; i < x.rows(); ++i) x.row(i) -= constant[i] * along;
+  };
+  const Vector<double> scales = roots.cwiseQuotient(groups.sizes());
+  Dense probes = vectors;
+  centre(probes);
+  Dense image = groups.expand(context, scales.asDiagonal() * probes);
+  image = scales.asDiagonal() * groups.collapse(context, kernel.times(context, image));
+  centre(image);
+  const Dense whiten = whitener(inner(context, probes, image));
+  if (whiten.cols() == 0) return Dense::Zero(vectors.rows(), 1);
+  const Dense factor = times(context, image, whiten);
+  const auto [values, axes] = symmetric_eigenpairs(inner(context, factor, factor));
+  const Index rank = std::min(axes.cols(), kFitRank);
+  return times(context, factor, axes.leftCols(rank) / std::sqrt(values[0]));
+}
+
+// Σ over clusters of hᵀ(S + D^(1/2) FFᵀ D^(1/2))h / hᵀDh for the indicator h: the quantity whose
+// relaxation the eigenvectors maximise.
+double association(const Graph& affinity, const Vector<double>& roots, const Dense& factor,
+                   const Indices& labels, Index clusters) {
+  Eigen::ArrayXd within = Eigen::ArrayXd::Zero(clusters), volumes = within;
+  Dense sums = Dense::Zero(clusters, factor.cols());
+  for (Index i = 0; i < affinity.rows(); ++i) {
+    for (Graph::InnerIterator link(affinity, i); link; ++link) {
+      if (labels[link.col()] == labels[i]) within[labels[i]] += link.value();
+    }
+    volumes[labels[i]] += roots[i] * roots[i];
+    sums.row(labels[i]) += roots[i] * factor.row(i);
+  }
+  return ((within + sums.rowwise().squaredNorm().array()) / volumes.max(1e-300)).sum();
+}
+
+// Partitions of the embedding's directions by k-means: one from pivots, the rest from random
+// centres.
+std::vector<Indices> candidates(const Context& context, Points points, Index pinned,
+                                std::mt19937_64& random) {
+  const Index n = points.rows(), clusters = points.cols();
+  const Indices pivots = pivot_rows(context, points, clusters, pinned);
+  for (Index i = 0; i < n; ++i) points.row(i).normalize();
+  Indices chosen;
+  const double share = static_cast<double>(std::max<Index>(kPointsPerCluster * clusters, 4096)) / n;
+  for (Index i = 0; i < n; ++i) {
+    if (i < pinned || draw(random) < share) chosen.push_back(i);
+  }
+  const Points sample = points(chosen, Eigen::placeholders::all);
+  const std::uint64_t seed = random();
+  std::vector<Indices> found(kCandidates);
+  parallel_for(context, kCandidates, 100.0 * sample.size() * clusters, [&](Index c) {
+    std::mt19937_64 own(seed + c);
+    Points centres = c == 0 ? points(pivots, Eigen::placeholders::all)
+                            : random_centres(context, sample, clusters, pinned, own);
+    // A cluster that the pivots found may be too small to be in the sample.
+    found[c] = lloyd(context, c == 0 ? points : sample, pinned, centres).labels;
+    if (Index(found[c].size()) < n) found[c] = assign(context, points, centres, pinned).labels;
+  });
+  return found;
+}
+
+// Numbers the unlabelled clusters in order of appearance, so that equal partitions are equal.
+Indices renumbered(Indices labels, Index classes, Index clusters) {
+  Indices numbers(clusters, -1);
+  Index next = classes;
+  for (Index& label : labels) {
+    if (label < classes) continue;
+    if (numbers[label] < 0) numbers[label] = next++;
+    label = numbers[label];
+  }
+  return labels;
+}
+
+}  // namespace
+
+Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& sample_affinity,
+                       const Groups& groups, const SpectralOptions& options) {
+  if (options.clusters == 1) return Indices(groups.count(), 0);
+  // Where neighbours say little about a sample, the cheapest cuts are often inside a large cluster.
+  // So we cut a few more, and let the clusters' means tell which of them belong together.
+  const Index spare = options.trust < 1 ? options.clusters / 4 + 1 : 0;
+  const Index clusters = std::min(options.clusters + spare, groups.count());
+  const Index components = options.components;
+  const Graph affinity = groups.merge(context, sample_affinity);
+  const Vector<double> roots = row_sums(affinity).cwiseSqrt();
+  std::mt19937_64 random(options.seed);
+
+  // The block holds every component, so that the fit term can choose which to join. A graph in
+  // still more pieces says little, and then the fit term leads.
+  const bool shattered = components > 4 * clusters;
+  const Index needed = shattered ? clusters : std::max(clusters, components);
+  const Index width =
+      std::min(ceil_div(needed + std::max<Index>(6, needed / 6), 8) * 8, groups.count());
+  Eigenpairs pairs = leading_eigenpairs(context, affinity, clusters, width, random);
+
+  const double leak = 1 - pairs.values.segment(1, clusters - 1).mean();
+  const double tie_break = std::max(1e-3 * (1 - pairs.values[width - 1]), 1e-12);
+  const double weight = shattered ? 1 : kFitPerLeak * std::max(leak, tie_break);
+  const Dense fit = fit_factor(context, kernel, groups, roots, pairs.vectors);
+  // The constant vector is lifted too, so that it stays among the leading ones.
+  Dense factor(fit.rows(), fit.cols() + 1);
+  factor << fit, roots.normalized();
+  factor *= std::sqrt(weight);
+  add_low_rank(context, affinity, factor, weight, clusters, pairs);
+
+  std::vector<Indices> found =
+      candidates(context, pairs.vectors.leftCols(clusters).cast<float>(), groups.classes(), random);
+  Vector<double> scores(found.size());
+  parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8), [&](Index c) {
+    scores[c] = association(affinity, roots, factor, found[c], clusters);
+  });
+  Indices& labels = found[std::max_element(scores.begin(), scores.end()) - scores.begin()];
+  if (spare) join_clusters(context, kernel, affinity, groups, clusters, options.clusters, labels);
+  return renumbered(labels, groups.classes(), options.clusters);
+}
+
+}  // namespace viewfold

@@ -1,0 +1,14 @@
+// Spreads values over a graph from nodes at which they are fixed.
+#pragma once
+
+#include "graph/dense.h"
+#include "graph/sparse.h"
+
+namespace viewfold {
+
+// Minimises tr(HᵀLH) + pull · Σ dᵢ ‖Hᵢ − priorᵢ‖², where L is the Laplacian of `affinity` and d its
+// row sums. The first `fixed` rows of H equal the prior's. `values` holds a guess, and then H.
+void spread_values(const Context& context, const Graph& affinity, Index fixed, DenseIn prior,
+                   double pull, Dense& values);
+
+}  // namespace viewfold

@@ -1,0 +1,38 @@
+#include "graph/neighbours.h"
+
+#include <cmath>
+
+namespace viewfold {
+
+Neighbours scan_neighbours(const Context& context, const Metric& metric, Index count) {
+  Shortlists lists(metric, count);
+  const double work = metric.cost * metric.queries * metric.references;
+  parallel_for(context, metric.queries, work, [&](Index i) {
+    for (Index j = 0; j < metric.references; ++j) lists.offer(i, j);
+  });
+  return lists.finish(context);
+}
+
+template <typename T>
+Neighbours find_neighbours(const Context& context, const Rows<T>& queries,
+                           const Rows<T>& references, const Metric& metric, Index count) {
+  // Preparing the references for either search costs a few scans.
+  if (queries.count <= 4) return scan_neighbours(context, metric, count);
+  Shortlists lists(metric, count);
+  // A tree visits about 2^width leaves, at a far higher price for each distance than a product.
+  const bool narrow = 256 * std::exp2(references.width()) < references.count;
+  if (narrow && !references.sparse() && queries.count > 256) {
+    search_tree(context, queries, references, lists);
+  } else {
+    search_tiles(context, queries, references, metric.same, lists);
+  }
+  return lists.finish(context);
+}
+
+#define VIEWFOLD_INSTANTIATE(T)                                                          \
+  template Neighbours find_neighbours<T>(const Context&, const Rows<T>&, const Rows<T>&, \
+                                         const Metric&, Index);
+VIEWFOLD_INSTANTIATE(float)
+VIEWFOLD_INSTANTIATE(double)
+
+}  // namespace viewfold

@@ -1,0 +1,109 @@
+// The nearest references seen so far, for each query of a neighbour search.
+#pragma once
+
+#include <cstring>
+#include <limits>
+
+#include "graph/metric.h"
+
+namespace viewfold {
+
+// Row i holds the nearest references of query i, nearest first.
+struct Neighbours {
+  Matrix<std::int64_t> indices;
+  Matrix<double> distances;  // squared
+};
+
+// A search offers each reference with bounds on its distance. The true distance is computed only
+// where the bounds cannot decide, and ties go to the lower index. So the result depends neither on
+// the kind of search nor on the order of the offers.
+class Shortlists {
+ public:
+  Shortlists(const Metric& metric, Index count)
+      : metric_(metric),
+        count_(count),
+        room_(count + kSpare),
+        entries_(metric.queries * room_),
+        sizes_(metric.queries, 0),
+        limits_(metric.queries, std::numeric_limits<double>::infinity()) {}
+
+  // No reference farther than this can be among the nearest.
+  double limit(Index query) const { return limits_[query]; }
+
+  void offer(Index query, Index reference, double low, double high) {
+    if (low > limits_[query] || (metric_.same && query == reference)) return;
+    Entry* list = &entries_[query * room_];
+    Index& size = sizes_[query];
+    Index at = size++;
+    for (; at > 0 && list[at - 1].high > high; --at) list[at] = list[at - 1];
+    list[at] = {low, high, reference};
+    if (size < count_) return;
+    tighten(query);
+    const auto too_far = [&](const Entry& entry) { return entry.low > limits_[query]; };
+    size = std::remove_if(list + count_, list + size, too_far) - list;
+    if (size == room_) settle(query);
+  }
+
+  void offer(Index query, Index reference) {
+    const double distance = rounded(metric_.to(query, reference));
+    offer(query, reference, distance, distance);
+  }
+
+  Neighbours finish(const Context& context) {
+    Neighbours found{{metric_.queries, count_}, {metric_.queries, count_}};
+    const double work = metric_.cost * metric_.queries * count_;
+    parallel_blocks(context, metric_.queries, 32, work, [&](Index first, Index size) {
+      for (Index i = first; i < first + size; ++i) {
+        if (sizes_[i] < count_) throw std::domain_error("distances between samples are not finite");
+        settle(i);
+        for (Index j = 0; j < count_; ++j) {
+          found.indices(i, j) = entries_[i * room_ + j].reference;
+          found.distances(i, j) = entries_[i * room_ + j].high;
+        }
+      }
+    });
+    return found;
+  }
+
+ private:
+  static constexpr Index kSpare = 4;
+
+  struct Entry {
+    double low, high;
+    Index reference;
+  };
+
+  // Keeps 32 bits, so that distances which differ only by the order of a sum are ties.
+  static double rounded(double distance) {
+    std::uint64_t bits;
+    std::memcpy(&bits, &distance, sizeof bits);
+    bits = (bits + (1u << 19)) >> 20 << 20;
+    std::memcpy(&distance, &bits, sizeof bits);
+    return distance;
+  }
+
+  void tighten(Index query) {
+    limits_[query] = entries_[query * room_ + count_ - 1].high * (1 + 1e-9);
+  }
+
+  void settle(Index query) {
+    Entry* list = &entries_[query * room_];
+    for (Entry* entry = list; entry < list + sizes_[query]; ++entry) {
+      if (entry->low == entry->high) continue;
+      entry->low = entry->high = rounded(metric_.to(query, entry->reference));
+    }
+    std::sort(list, list + sizes_[query], [](const Entry& a, const Entry& b) {
+      return a.high < b.high || (a.high == b.high && a.reference < b.reference);
+    });
+    sizes_[query] = count_;
+    tighten(query);
+  }
+
+  const Metric& metric_;
+  Index count_, room_;
+  std::vector<Entry> entries_;
+  std::vector<Index> sizes_;
+  std::vector<double> limits_;
+};
+
+}  // namespace viewfold

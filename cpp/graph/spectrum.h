@@ -1,0 +1,24 @@
+// Leading eigenvectors of a normalised affinity N = D^(-1/2) S D^(-1/2), plus a low-rank term.
+//
+// The solver is subspace iteration with a Chebyshev filter. Working on a block, it finds repeated
+// eigenvalues, which every graph with several components has. It starts from the answer on a
+// coarser graph, so that the number of products does not grow with the graph.
+#pragma once
+
+#include "graph/dense.h"
+#include "graph/sparse.h"
+
+namespace viewfold {
+
+// S is symmetric and non-negative, and each of its rows has a positive sum.
+Graph normalise(const Graph& affinity);
+
+// `width` eigenpairs of N, of which the first `wanted` are converged.
+Eigenpairs leading_eigenpairs(const Context& context, const Graph& affinity, Index wanted,
+                              Index width, std::mt19937_64& random);
+
+// Turns eigenpairs of N into those of N + FFᵀ, where F is `factor` and ‖FFᵀ‖ ≤ `norm`.
+void add_low_rank(const Context& context, const Graph& affinity, DenseIn factor, double norm,
+                  Index wanted, Eigenpairs& pairs);
+
+}  // namespace viewfold

@@ -1,0 +1,41 @@
+"""Scores for clusterings that scikit-learn does not have."""
+
+from typing import Any
+
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.utils import check_consistent_length, column_or_1d
+
+__all__ = ["clustering_accuracy"]
+
+
+def clustering_accuracy(labels_true: Any, labels_pred: Any) -> float:
+    """The share of samples that are right under the best one-to-one match of clusters to classes.
+
+    Parameters
+    ----------
+    labels_true : array-like of shape (n_samples,)
+        The classes.
+    labels_pred : array-like of shape (n_samples,)
+        The clusters. If there are more clusters than classes, the unmatched ones count as wrong.
+
+    Returns
+    -------
+    float
+        Between 0 and 1.
+
+    Examples
+    --------
+    >>> clustering_accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
+    0.75
+    """
+    classes, clusters = column_or_1d(labels_true), column_or_1d(labels_pred)
+    check_consistent_length(classes, clusters)
+    problem = "clustering_accuracy needs a label for every sample, all of one type, with no NaN."
+    try:
+        if not len(classes) or (classes != classes).any() or (clusters != clusters).any():
+            raise ValueError(problem)
+        counts = contingency_matrix(classes, clusters)
+    except TypeError as error:
+        raise ValueError(problem) from error
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))

@@ -164,7 +164,7 @@ def admm(
     Y, norm = problem.Y, lambda M: float(np.linalg.norm(M))
     size = norm(Y) / Y.shape[1] ** 0.5
     theta = np.array(
-        [min(1, gamma / size), 4 * (min(1, gamma / size) * alpha / size) ** 0.5]
+        [min(1, gamma / size), 3 * (min(1, gamma / size) * alpha / size) ** 0.5]
     ).tolist()
     delta, newton = np.full(len(widths), 1 / len(widths)), _Newton()
     S1 = S2 = H = Y
@@ -179,11 +179,11 @@ def admm(
         Z = theta[1] * (S2 - T)
         if n_iter > 1:
             ratio = norm(V) / norm(Y - L)
-            wanted = [ratio, 4 * (ratio * norm(Z) / norm(H)) ** 0.5]
+            wanted = [ratio, 3 * (ratio * norm(Z) / norm(H)) ** 0.5]
             if (
                 age >= 5
                 and retunings < 10
-                and np.abs(np.log(np.divide(wanted, theta))).max() > np.log(3)
+                and np.abs(np.log(np.divide(wanted, theta))).max() > np.log(2.9)
             ):
                 age, retunings = 0, retunings + 1
             theta = theta if age else wanted

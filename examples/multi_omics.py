@@ -67,7 +67,7 @@ def analyse(assays: dict[str, pd.DataFrame], y: pd.Series, out: Path) -> None:
         "spread": importance.importances_std,
     }
     print(pd.DataFrame(summary, index=list(views)).round(3).to_string())
-    explain_one(*held_out[0], X.iloc[run["indices"]["train"][0]])
+    explain_one(*held_out[0])
 
     figure, axes = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
     plot.view_weights(model, ax=axes[0]).set_title("Share of the coefficients")
@@ -89,13 +89,10 @@ def choose_folds(y: pd.Series) -> BaseCrossValidator:
     return StratifiedKFold(min(5, sizes.min()), shuffle=True, random_state=0)
 
 
-def explain_one(model: LWDRCV, X: pd.DataFrame, y: pd.Series, X_train: pd.DataFrame) -> None:
+def explain_one(model: LWDRCV, X: pd.DataFrame, y: pd.Series) -> None:
     """Print how each assay moves one held-out sample from the average, toward each class."""
     sample = X.iloc[:1]
-    # A missing assay contributes zero: it has no part in the average, and does not move a sample.
-    average = np.ma.masked_equal(model.view_contributions(X_train), 0).mean(axis=0).filled(0)
-    own = model.view_contributions(sample)[0]
-    shares = np.where(own == 0, 0, own - average)
+    shares = model.view_contributions(sample, centred=True)[0]
     print(
         f"\nSample {y.index.tolist()[0]} is {y.iloc[0]}, predicted {model.predict(sample)[0]}, from"
     )

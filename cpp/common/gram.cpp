@@ -43,7 +43,7 @@ template <typename T>
 void dense_sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
   const Index n = rows.count;
   const double work = rows.entries() * (n / 2 + 2 * kStreamCost);
-  const Index runs = work < kWorthThreads ? 1 : std::max(1, context.threads());
+  const Index runs = context.helpers() + 1;
   const auto cut = [&](Index run, Index k) {
     const double column = static_cast<double>(run) * rows.width() / runs;
     const double share = (column - rows.views[k]) / (rows.views[k + 1] - rows.views[k]);
@@ -86,7 +86,7 @@ struct PartialGram {
 template <typename T>
 void sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
   const Index n = rows.count;
-  with_team(context, rows.entries() * n, [&] {
+  with_team(context, (rows.entries() + kStreamCost * rows.view_count() * n) * n, [&] {
     if (!rows.sparse()) dense_sample_grams<T>(context, rows, grams);
     for (Index k = 0; k < rows.view_count(); ++k) {
       if (rows.sparse()) sparse_sample_gram<T>(context, rows, k, grams.middleRows(k * n, n));

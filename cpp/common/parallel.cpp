@@ -17,38 +17,66 @@ namespace {
 // Unwinds a worker after another thread's exception, which is the one that the caller sees.
 struct Cancelled {};
 
+// Less work than this does not pay for waking threads.
+[[maybe_unused]] constexpr double kWorthWaking = 8e6;
+
+// A region cannot end until each of its threads has run. While others hold the cores, as BLAS
+// threads do for a while after every NumPy product, that wait is a time slice of milliseconds.
+// After such a wait, short jobs stay on the calling thread for a while.
+class Crowding {
+  using Clock = std::chrono::steady_clock;
+
+ public:
+  bool rules_out(double work) const { return work < 1e9 && Clock::now() < until_; }
+  void start_waiting() { since_ = Clock::now(); }
+  void stop_waiting() {
+    const auto now = Clock::now();
+    if (now - since_ > std::chrono::microseconds(1500))
+      until_ = now + std::chrono::milliseconds(200);
+  }
+
+ private:
+  Clock::time_point since_, until_;
+};
+
 }  // namespace
 
 // The threads of one OpenMP region. The first runs the caller's code, and offers loops to the rest.
-// Whoever waits yields the core: if the system has put two of them on one, as it does while BLAS
-// threads are still spinning, an OpenMP barrier would burn a whole time slice at every loop.
+// Whoever waits yields the core, in case the thread that it waits for needs it.
 class Team {
  public:
-  static void assemble(const Context& context, const std::function<void()>& body) {
+  static void assemble(const Context& context, double work, const std::function<void()>& body) {
 #ifdef _OPENMP
-    if (context.threads() > 1 && !context.team_) {
+    thread_local Crowding record;
+    Crowding& crowding = record;
+    if (context.threads() > 1 && !context.team_ && work >= kWorthWaking &&
+        !crowding.rules_out(work)) {
       Team team(context);
       std::exception_ptr error;
       context.team_ = &team;
+      crowding.start_waiting();
 #pragma omp parallel num_threads(context.threads())
       if (omp_get_thread_num() == 0) {
+        crowding.stop_waiting();
         try {
           body();
         } catch (...) {
           error = std::current_exception();
         }
+        crowding.start_waiting();
         team.dismissed_ = true;
       } else {
         while (!team.dismissed_) {
           if (!team.take_task(omp_get_thread_num() % 2)) std::this_thread::yield();
         }
       }
+      crowding.stop_waiting();
       context.team_ = nullptr;
       if (error) std::rethrow_exception(error);
       return;
     }
 #endif
-    static_cast<void>(context);
+    static_cast<void>(context), static_cast<void>(work);
     body();
   }
 
@@ -127,7 +155,8 @@ void Context::report(double measure) const {
   if (progress_) progress_(measure);
 }
 
-void run_tasks(const Context& context, Index count, const std::function<void(Index)>& task) {
+void run_tasks(const Context& context, Index count, double work,
+               const std::function<void(Index)>& task) {
   const auto loop = [&] {
     if (count > 1 && Team::share(context, count, task)) return;
     for (Index i = 0; i < count; ++i) {
@@ -135,11 +164,11 @@ void run_tasks(const Context& context, Index count, const std::function<void(Ind
       task(i);
     }
   };
-  count > 1 ? Team::assemble(context, loop) : loop();
+  count > 1 ? Team::assemble(context, work, loop) : loop();
 }
 
 void with_team(const Context& context, double work, const std::function<void()>& body) {
-  work >= kWorthThreads ? Team::assemble(context, body) : body();
+  Team::assemble(context, work, body);
 }
 
 void parallel_parts(const Context& context, const Bounds& parts, double row_work,

@@ -22,6 +22,9 @@ class Context {
 
   int threads() const { return threads_; }
 
+  // How many other threads are standing by. See with_team.
+  int helpers() const { return team_ ? threads_ - 1 : 0; }
+
   // Throws if the caller wants to stop. Cheap, and safe on any thread.
   void check_interrupt() const;
 
@@ -43,9 +46,11 @@ class Context {
 constexpr double kStreamCost = 8;   // an element of a vectorised pass over memory
 constexpr double kScalarCost = 32;  // a step of a scalar loop
 
+// Less work than this does not pay for sharing a loop, even with threads standing by.
 constexpr double kWorthThreads = 4e5;
 
-void run_tasks(const Context& context, Index count, const std::function<void(Index)>& task);
+void run_tasks(const Context& context, Index count, double work,
+               const std::function<void(Index)>& task);
 
 // Runs `body` on this thread, with the others standing by for the loops inside it. A routine with
 // many short loops then pays for one OpenMP region, and never waits for a thread that has no task.
@@ -55,7 +60,7 @@ void with_team(const Context& context, double work, const std::function<void()>&
 // A loop inside a threaded loop runs serially. The first exception is rethrown after the loop.
 template <typename Task>
 void parallel_for(const Context& context, Index count, double work, const Task& task) {
-  if (work >= kWorthThreads) return run_tasks(context, count, std::cref(task));
+  if (work >= kWorthThreads) return run_tasks(context, count, work, std::cref(task));
   for (Index i = 0; i < count; ++i) task(i);
 }
 

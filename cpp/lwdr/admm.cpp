@@ -15,7 +15,7 @@ struct Penalties {
 
   // Each θ should be about the size of its multiplier over the size of its copy.
   static Penalties balanced(double label_ratio, double rank_ratio) {
-    return {label_ratio, 4 * std::sqrt(label_ratio * rank_ratio)};
+    return {label_ratio, 3 * std::sqrt(label_ratio * rank_ratio)};
   }
   double total() const { return label + rank; }
   bool far_from(const Penalties& other) const {

@@ -34,6 +34,7 @@ def test_a_missing_view_is_its_mean_at_fit(sizes, container):
 @pytest.mark.parametrize(
     "params",
     [
+        {},
         {"scaling": "standard"},
         {"scaling": "pareto", "kernel": "rbf"},
         {"scaling": None, "fit_intercept": False},
@@ -44,6 +45,8 @@ def test_a_missing_view_is_its_mean_at_fit(sizes, container):
 def test_a_row_is_predicted_as_by_a_fit_on_its_own_views(sizes, params, container):
     X, y, widths = make_views(sizes)
     model = LWDR(widths, **params, **TIGHT).fit(X, y)
+    if len(y) > 400:  # reduced rows keep their scaling
+        params = params | {"scaling": model.scaling_}
     new = with_gaps(X[:18] + 0.1, widths)
     found = model.transform(container(new))
     present = ~np.isnan(new[:, [view.start for view in view_slices(widths)]])
@@ -51,6 +54,18 @@ def test_a_row_is_predicted_as_by_a_fit_on_its_own_views(sizes, params, containe
         rows, columns = (present == pattern).all(axis=1), pattern.repeat(widths)
         refit = LWDR(np.array(widths)[pattern], **params, **TIGHT).fit(X[:, columns], y)
         assert_close(found[rows], refit.transform(new[rows][:, columns]), 1e-5)
+
+
+def test_the_views_that_are_left_get_their_own_scaling():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    directions = rng.uniform(1, 2, 12) + 0.05 * rng.normal(size=(200, 12)) + np.eye(12)[y]
+    lengths = (1 + y[:, None] + 0.3 * rng.normal(size=(200, 1))) * rng.uniform(1, 2, (200, 12))
+    X = np.hstack([directions * rng.lognormal(0, 2, (200, 1)), lengths])
+    model, alone = LWDR([12, 12], **TIGHT).fit(X, y), LWDR(**TIGHT).fit(lengths, y)
+    assert model.scaling_ != alone.scaling_ == "standard"
+    X[:, :12] = np.nan
+    assert_close(model.transform(X), alone.transform(lengths), 1e-5)
 
 
 @pytest.mark.parametrize("estimator", [LWDR, LWDRCV])

@@ -213,5 +213,5 @@ def fitted_attributes(views: Views, outcome: Outcome, declared: bool = False) ->
         "objective_history_": solution.objectives,
         "dual_gap_": solution.gap,
         "n_iter_": len(solution.objectives),
-        "_fitted_": Fitted(views, settings, summary, outcome.model, declared),
+        "_fitted_": Fitted(views, settings, summary, outcome.model, outcome.automatic, declared),
     }

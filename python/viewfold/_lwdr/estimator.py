@@ -1,6 +1,5 @@
 """The LWDR estimator."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -190,9 +189,8 @@ class LWDR(ViewClassifier):
 
         parts = []
         if earlier is not None:
-            if settings.scaling == "auto" and earlier.summary.has_one_form:
-                settings = replace(settings, scaling=earlier.settings.scaling)
-            parts.append(earlier.summary.for_settings(settings))
+            so_far, settings = earlier.resumed(settings)
+            parts.append(so_far)
         parts.append(
             summarise(
                 read_batches(table, views, targets, threads), targets.classes, settings, threads

@@ -1,7 +1,7 @@
 """The state of a fitted LWDR, which sends each row to the model for the views that it has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,11 +26,18 @@ class Fitted:
     settings: Settings
     summary: Summary
     model: Model
-    declared: bool = False  # whether partial_fit was told the classes
+    automatic: bool  # whether the scaling in `settings` was chosen by "auto"
+    declared: bool  # whether partial_fit was told the classes
     pattern_models: dict[bytes, Model] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"pattern_models": {}}
+
+    def resumed(self, settings: Settings) -> tuple[Summary, Settings]:
+        """The rows so far, ready for another fit. "auto" chooses anew unless they have one form."""
+        if settings.scaling == "auto" and self.summary.has_one_form:
+            settings = replace(settings, scaling=self.settings.scaling)
+        return self.summary.for_settings(settings), settings
 
     def answer(self, table: Table, threads: int, answer: Answer) -> np.ndarray:
         """Call answer(model, rows) for the rows of each model, and keep the order of the table."""
@@ -49,23 +56,26 @@ class Fitted:
         return result
 
     def _answer_samples(self, samples: Samples, threads: int, answer: Answer) -> np.ndarray:
-        bounds = self.views.bounds
-        unit_length = self.model.projection.unit_length
-        gain = inverse_lengths(samples.squared_lengths, bounds) if unit_length else None
         if samples.missing is None:
-            return answer(self.model, Rows(samples.values, bounds, None, gain))
+            return answer(self.model, self._rows(samples, self.model))
         patterns, codes = np.unique(~samples.missing, axis=0, return_inverse=True)
         order = codes.ravel().argsort(kind="stable")
         results = []
         for present, picks in zip(
             patterns, np.split(order, np.bincount(codes.ravel()).cumsum()), strict=False
         ):
-            lift = np.tile(present.astype(np.float64), (len(picks), 1))
-            rows = Rows(
-                samples.values, bounds, picks, lift if gain is None else lift * gain[picks], lift
-            )
-            results.append(answer(self._model_for(present, threads), rows))
+            model = self._model_for(present, threads)
+            results.append(answer(model, self._rows(samples, model, picks)))
         return np.concatenate(results)[order.argsort()]
+
+    def _rows(self, samples: Samples, model: Model, picks: np.ndarray | None = None) -> Rows:
+        chosen, bounds = slice(None) if picks is None else picks, self.views.bounds
+        gain = lift = None if samples.missing is None else 1.0 - samples.missing[chosen]
+        if model.projection.unit_length:
+            gain = inverse_lengths(samples.squared_lengths[chosen], bounds) * (
+                1 if lift is None else lift
+            )
+        return Rows(samples.values, bounds, picks, gain, lift)
 
     def _model_for(self, present: np.ndarray, threads: int) -> Model:
         """The model that a fit on these views alone would give.
@@ -76,13 +86,16 @@ class Fitted:
             return self.model
         if (model := self.pattern_models.get(present.tobytes())) is not None:
             return model
-        summary = self.summary.mapped(lambda rows: rows.only_views(present))
+        summary, settings = self.resumed(
+            replace(self.settings, scaling="auto") if self.automatic else self.settings
+        )
+        summary = summary.mapped(lambda rows: rows.only_views(present))
         if not len(summary.sample):
             names = [name for name, has in zip(self.views.names, present, strict=True) if has]
             raise ValueError(
                 f"A row of X has only the views {names}, which no stored training sample has."
             )
-        model = fit_summary(summary, self.views, self.settings, threads, None).model
+        model = fit_summary(summary, self.views, settings, threads, None).model
         if len(self.pattern_models) >= _CACHED_PATTERNS:
             self.pattern_models.clear()
         self.pattern_models[present.tobytes()] = model

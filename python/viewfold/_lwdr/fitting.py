@@ -31,6 +31,7 @@ class Outcome:
     settings: Settings  # with the scaling decided
     solution: Solution
     model: Model
+    automatic: bool = False
 
 
 def fit_table(
@@ -54,7 +55,7 @@ def fit_table(
         solution = problem.solve(settings, progress)
         if solution.status == "converged":
             break
-    return _outcome(summary, problem, solution)
+    return _outcome(summary, problem, solution, settings.scaling == "auto")
 
 
 def fit_summary(
@@ -63,13 +64,13 @@ def fit_summary(
     """Fit the rows that a summary stands for."""
     if not summary.n_rows:
         raise ValueError("Every sample has a weight of zero. Give some a positive sample_weight.")
-    if settings.scaling == "auto":
+    if automatic := settings.scaling == "auto":
         settings = chosen_scaling(
             summary.sample, summary.classes, views, settings, threads, np.float64
         )
     problem = Problem(summary, views, settings, threads, np.float64)
     check_not_zero(problem, summary.classes, settings)
-    return _outcome(summary, problem, problem.solve(settings, progress))
+    return _outcome(summary, problem, problem.solve(settings, progress), automatic)
 
 
 def summarise(
@@ -146,7 +147,7 @@ def _prepare(
     return summary, Problem(summary, views, settings, threads, dtype)
 
 
-def _outcome(summary: Summary, problem: Problem, solution: Solution) -> Outcome:
+def _outcome(summary: Summary, problem: Problem, solution: Solution, automatic: bool) -> Outcome:
     settings = problem.settings
     if solution.status == "broken down":
         raise ValueError(_breakdown_message(problem))
@@ -162,7 +163,7 @@ def _outcome(summary: Summary, problem: Problem, solution: Solution) -> Outcome:
             ConvergenceWarning,
             stacklevel=4,
         )
-    return Outcome(summary, settings, solution, problem.model(solution))
+    return Outcome(summary, settings, solution, problem.model(solution), automatic)
 
 
 def _breakdown_message(problem: Problem) -> str:

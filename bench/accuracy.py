@@ -1,0 +1,180 @@
+"""LWDR's accuracy on public data: few-shot against peers, then with missing views and noise."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.utils import Bunch
+
+from bench import data
+from viewfold import LWDR, LWDRCV, view_importance
+from viewfold.datasets import load_mat
+from viewfold.model_selection import PerClassSplit
+
+RIDGE = RidgeClassifierCV(alphas=np.logspace(-3, 4, 8))
+
+# Takes the views, the training rows and labels, and the test rows. Returns predictions.
+Method = Callable[[dict, Any, np.ndarray, Any], np.ndarray]
+
+
+def dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def after_standard_scaler(peer: Any) -> Method:
+    pipeline = make_pipeline(StandardScaler(), peer)
+    return lambda _, X, y, new: clone(pipeline).fit(dense(X), y).predict(dense(new))
+
+
+def ridge_on_scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    """Ridge on the views as LWDR scales them, which shows how much of the gain is the scaling."""
+    scaling, blocks = LWDR(views).fit(X, y).scaling_, []
+    for view in views.values():
+        rows = np.vstack([dense(X[:, view]), dense(new[:, view])])
+        rows = rows if scaling == "standard" else normalize(rows)
+        rows = rows - rows[: len(y)].mean(axis=0)
+        spread = rows[: len(y)].std(axis=0)
+        rows /= (
+            np.where(spread > 0, spread, 1) ** {"standard": 1, "pareto": 0.5, "cosine": 0}[scaling]
+        )
+        blocks.append(rows / np.linalg.norm(rows[: len(y)]) * len(y) ** 0.5)
+    rows = np.hstack(blocks)
+    return clone(RIDGE).fit(rows[: len(y)], y).predict(rows[len(y) :])
+
+
+METHODS: dict[str, Method] = {
+    "LWDR": lambda views, X, y, new: LWDR(views).fit(X, y).predict(new),
+    "LWDRCV": lambda views, X, y, new: LWDRCV(views).fit(X, y).predict(new),
+    "Ridge, same scaling": ridge_on_scaled_views,
+    "Ridge": after_standard_scaler(RIDGE),
+    "Logistic": after_standard_scaler(LogisticRegression(max_iter=1000)),
+}
+
+
+def load(folder: Path, name: str, seed: int = 0) -> Bunch:
+    found = data.load_classification(folder, name)
+    found.cv.random_state = seed
+    return found
+
+
+def percent(found: Bunch, method: Method) -> float:
+    """The mean accuracy over the splits of a set."""
+    X, y = found.data, found.target
+    splits = found.cv.split(X, y)
+    return 100 * np.mean(
+        [np.mean(method(found.views, X[a], y[a], X[b]) == y[b]) for a, b in splits]
+    )
+
+
+def heaviest_view_missing(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    model, new = LWDR(views).fit(X, y), dense(new).copy()
+    new[:, views[model.view_names_[model.view_weights_.argmax()]]] = np.nan
+    return model.predict(new)
+
+
+def heaviest_view_never_seen(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    heaviest = LWDR(views).fit(X, y).view_weights_.argmax()
+    kept = [np.r_[view] for k, view in enumerate(views.values()) if k != heaviest]
+    columns = np.concatenate(kept)
+    return LWDR([len(view) for view in kept]).fit(X[:, columns], y).predict(new[:, columns])
+
+
+def incomplete_samples(folder: Path) -> tuple[float, float]:
+    """Accuracy on all held-out samples, after training on all others or on the complete ones."""
+    found = load_mat(data.find(folder, "incomplete_views"), mask="ind")
+    X, y = found.data, found.target
+    complete, scores = ~np.isnan(X.sum(axis=1)), []
+    for train, test in RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0).split(X, y):
+        choices = train, train[complete[train]]
+        scores.append(
+            [LWDR(found.views).fit(X[rows], y[rows]).score(X[test], y[test]) for rows in choices]
+        )
+    return tuple(100 * np.mean(scores, axis=0))
+
+
+def noise_views(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The mean weight and importance of each view, once three of pure noise join Handwritten."""
+    found, rng = load(folder, "Handwritten"), np.random.default_rng(0)
+    widths = [view.stop - view.start for view in found.views.values()] + [50, 200, 1000]
+    X, y = np.hstack([found.data, rng.normal(size=(len(found.target), 1250))]), found.target
+    results = []
+    for train, test in found.cv.split(X, y):
+        model = LWDR(widths).fit(X[train], y[train])
+        importance = view_importance(model, X[test], y[test], n_repeats=2).importances_mean
+        results.append((model.view_weights_, importance))
+    return tuple(np.mean(results, axis=0))
+
+
+def noisy_labels(folder: Path) -> float:
+    """Handwritten with 50 samples a class, a quarter of whose labels are drawn anew."""
+    found, rng = load(folder, "Handwritten"), np.random.default_rng(0)
+    found.cv = PerClassSplit(50, random_state=0)
+
+    def method(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+        redrawn = rng.permutation(len(y)) < len(y) // 4
+        return (
+            LWDR(views).fit(X, np.where(redrawn, rng.choice(np.unique(y), len(y)), y)).predict(new)
+        )
+
+    return percent(found, method)
+
+
+def kernels_on_webkb(folder: Path, n_splits: int = 20) -> list[float]:
+    """The linear and the Gaussian kernel, trained on half of WebKB."""
+    found = data.load(folder, "WebKB")
+    cv = StratifiedShuffleSplit(n_splits, train_size=0.5, random_state=0)
+    models = (LWDR(found.views, kernel=kernel) for kernel in ("linear", "rbf"))
+    return [
+        100 * cross_val_score(model, found.data, found.target, cv=cv).mean() for model in models
+    ]
+
+
+def print_table(folder: Path, seed: int, methods: dict[str, Method]) -> None:
+    def line(name: str, cells: Any) -> None:
+        print(f"| {name:12} | " + " | ".join(f"{cell:>8}" for cell in cells) + " |", flush=True)
+
+    line("Set", methods)
+    rows = []
+    for name in data.CLASSIFICATION:
+        found = load(folder, name, seed)
+        rows.append([percent(found, method) for method in methods.values()])
+        line(name, (f"{value:.2f}" for value in rows[-1]))
+    line("Mean", (f"{value:.2f}" for value in np.mean(rows, axis=0)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds the sets' MAT-files")
+    parser.add_argument("--seed", type=int, default=0, help="draws the few-shot splits")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, help="run these alone")
+    args = parser.parse_args()
+    print_table(args.folder, args.seed, {name: METHODS[name] for name in args.methods or METHODS})
+    if args.methods:
+        return
+    print("\nWithout the heaviest view:")
+    print_table(
+        args.folder,
+        args.seed,
+        {"missing": heaviest_view_missing, "refitted": heaviest_view_never_seen},
+    )
+    print(
+        "\nIncomplete views: {:.2f} from all samples, {:.2f} from complete ones".format(
+            *incomplete_samples(args.folder)
+        )
+    )
+    weights, importance = noise_views(args.folder)
+    print(f"Noise views: weights {weights[-3:].round(3)}, importance {importance[-3:].round(4)}")
+    print(f"A quarter of the labels redrawn: {noisy_labels(args.folder):.2f}")
+    print("Half of WebKB: {:.2f} linear, {:.2f} rbf".format(*kernels_on_webkb(args.folder)))
+
+
+if __name__ == "__main__":
+    main()

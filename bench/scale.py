@@ -1,0 +1,91 @@
+"""LWDR on many rows: time, memory and model size in memory, and a stream of ten million rows."""
+
+import argparse
+import pickle
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+import psutil
+from sklearn.linear_model import RidgeClassifier
+
+from bench import timing
+from viewfold import LWDR
+
+WIDTHS, CLASSES = [100, 60, 40], 10
+
+
+def rows(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    means = 0.2 * np.random.default_rng(0).normal(size=(CLASSES, sum(WIDTHS)))
+    rng = np.random.default_rng(seed + 1)
+    y = rng.integers(CLASSES, size=count)
+    X = rng.normal(size=(count, sum(WIDTHS)))
+    for first in range(0, count, 10_000):
+        X[first : first + 10_000] += means[y[first : first + 10_000]]
+    return X, y
+
+
+def peak_megabytes(call: Callable[[], object]) -> tuple[float, float]:
+    """The process's resident memory before the call, and the most that it held during it."""
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.001):
+            seen.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    call()
+    done.set()
+    watcher.join()
+    return seen[0] / 1e6, max(seen) / 1e6
+
+
+def in_memory(count: int) -> None:
+    X, y = rows(count, 0)
+    model = LWDR(WIDTHS, scaling="standard")
+    before, peak = peak_megabytes(lambda: model.fit(X, y))
+    ours = timing.best_seconds(lambda: model.fit(X, y))
+    ridge = timing.best_seconds(lambda: RidgeClassifier().fit(X, y))
+    predict = timing.best_seconds(lambda: model.predict(X[:10_000])) / 10_000
+    print(
+        f"{count:>9,} rows: fit {ours:.3f} s, RidgeClassifier {ridge:.3f} s ({ridge / ours:.1f}x), "
+        f"extra memory {peak - before:.0f} MB on {X.nbytes / 1e6:.0f}, {model.n_iter_} iterations, "
+        f"model {len(pickle.dumps(model)) / 1e6:.2f} MB, predict {predict * 1e6:.2f} µs a row",
+        flush=True,
+    )
+
+
+def streamed(count: int, batch: int = 100_000) -> None:
+    model, spent = LWDR(WIDTHS), []
+
+    def run() -> None:
+        for seed in range(count // batch):
+            X, y = rows(batch, seed)
+            began = time.perf_counter()
+            model.partial_fit(X, y)
+            spent.append(time.perf_counter() - began)
+
+    _, peak = peak_megabytes(run)
+    print(
+        f"{count:,} rows in batches of {batch:,}, defaults: {sum(spent):.1f} s in partial_fit, "
+        f"peak memory of the process {peak:.0f} MB, accuracy {model.score(*rows(batch, count)):.3f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--stream", type=int, default=10_000_000, help="rows to stream")
+    parser.add_argument("--rows", type=int, nargs="*", default=[100_000, 300_000, 1_000_000])
+    args = parser.parse_args()
+    timing.start()
+    if args.stream:
+        streamed(args.stream)
+    for count in args.rows:
+        in_memory(count)
+
+
+if __name__ == "__main__":
+    main()

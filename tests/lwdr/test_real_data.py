@@ -1,0 +1,55 @@
+"""The accuracy that the manual promises, by the benchmark's own protocol."""
+
+import numpy as np
+import pytest
+
+from bench import accuracy, data
+
+
+@pytest.fixture(scope="module")
+def table(data_dir):
+    methods = {name: accuracy.METHODS[name] for name in ("LWDR", "LWDRCV")}
+    methods |= {
+        "missing": accuracy.heaviest_view_missing,
+        "refit": accuracy.heaviest_view_never_seen,
+    }
+    sets = [accuracy.load(data_dir, name) for name in data.CLASSIFICATION]
+    return {
+        name: np.array([accuracy.percent(found, method) for found in sets])
+        for name, method in methods.items()
+    }
+
+
+def test_defaults(table):
+    assert table["LWDR"][0] >= 96.0
+    assert table["LWDR"].mean() >= 84
+
+
+def test_tuning_gains_on_average_and_loses_little_anywhere(table):
+    assert table["LWDRCV"][0] > table["LWDR"][0]
+    assert table["LWDRCV"].mean() >= 85.5
+    assert (table["LWDRCV"] >= table["LWDR"] - 1).all()
+
+
+def test_a_missing_view_costs_no_more_than_never_having_it(table):
+    assert (table["missing"] >= table["refit"] - 1.5).all()
+
+
+def test_incomplete_samples_help(data_dir):
+    from_all, from_complete = accuracy.incomplete_samples(data_dir)
+    assert from_all > from_complete
+
+
+def test_noise_views_have_no_importance(data_dir):
+    weights, importance = accuracy.noise_views(data_dir)
+    assert weights[-3:].sum() > 0.1
+    assert np.abs(importance[-3:]).max() < 0.01
+
+
+def test_wrong_labels_do_little_harm(data_dir):
+    assert accuracy.noisy_labels(data_dir) > 95
+
+
+def test_rare_words_do_not_derail_the_gaussian_kernel(data_dir):
+    linear, gaussian = accuracy.kernels_on_webkb(data_dir, n_splits=3)
+    assert gaussian > linear - 1

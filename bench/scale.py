@@ -5,6 +5,7 @@ import pickle
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import psutil
@@ -81,10 +82,12 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="*", default=[100_000, 300_000, 1_000_000])
     args = parser.parse_args()
     timing.start()
-    if args.stream:
-        streamed(args.stream)
-    for count in args.rows:
-        in_memory(count)
+    # Each runs in a new process, where no memory that an earlier one freed can hide its needs.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        if args.stream:
+            pool.submit(streamed, args.stream).result()
+        for count in args.rows:
+            pool.submit(in_memory, count).result()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,12 @@ from pathlib import Path
 import pytest
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data_dir" in item.fixturenames:
+            item.add_marker("data")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """The folder of public data sets, which is not part of the repository."""

@@ -177,7 +177,8 @@ py::object scores(const py::array& source, py::handle stored, py::handle classes
     const Bounds bounds = as_bounds(classes, "classes", directions.rows());
     const Anchors<T> anchors{directions, bounds, as_vector(weights, "weights", directions.rows()),
                              as_vector(quotas, "quotas", count_parts(bounds))};
-    require((anchors.quotas.array() > 0).all(), "quotas must be positive");
+    require((anchors.quotas.array() > 0).all() && (anchors.weights.array() > 0).all(),
+            "weights and quotas must be positive");
     Result<T> out(features.rows(), count_parts(bounds));
     released(threads, [&](const Context& context) {
       class_scores<T>(context, features, anchors, out.matrix);

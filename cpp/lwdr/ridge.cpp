@@ -8,8 +8,8 @@ namespace viewfold::lwdr {
 
 template <typename T>
 void factorise_checked(const Context& context, Out<T> matrix) {
-  // float keeps three digits of a pivot, since its caller can start again in double.
-  constexpr double kLeastShare = std::numeric_limits<T>::epsilon() * (sizeof(T) == 4 ? 1e3 : 10);
+  // A pivot must keep three or four digits, or the gap could certify a wrong answer.
+  constexpr double kLeastShare = (sizeof(T) == 4 ? 1e3 : 1e4) * std::numeric_limits<T>::epsilon();
   const Vector<T> diagonal = matrix.diagonal();
   if (!cholesky<T>(context, matrix)) throw Breakdown{};
   const T share = (matrix.diagonal().array().square() / diagonal.array()).minCoeff();

@@ -19,9 +19,7 @@ std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<
                                            const Vector<double>& q, const Vector<double>& lowest) {
   const Index views = q.size();
   Vector<double> d = Vector<double>::Zero(views);
-  // A view without curvature has no effect on the fit, and gives its weight up.
-  const auto flat = (m.diagonal().array() <= 0).eval();
-  auto bound = flat;
+  Eigen::ArrayX<bool> bound = Eigen::ArrayX<bool>::Zero(views);
   for (Index round = 0; round < 4 * views + 10; ++round) {
     std::vector<Index> free;
     for (Index k = 0; k < views; ++k) {
@@ -53,7 +51,7 @@ std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<
     }
     const Eigen::ArrayXd pull = (q - m.lazyProduct(d)).array() - level;
     Index keenest;
-    if ((bound && !flat).select(pull, 0).maxCoeff(&keenest) <= 1e-12 * q.maxCoeff()) break;
+    if (bound.select(pull, 0).maxCoeff(&keenest) <= 1e-12 * q.maxCoeff()) break;
     bound[keenest] = false;
   }
   if (!d.allFinite()) return std::nullopt;
@@ -69,7 +67,8 @@ Vector<double> proportional_weights(const Vector<double>& weights, const Vector<
 
 Vector<double> NewtonWeights::step(const Context& context, const Vector<double>& weights,
                                    const Vector<double>& gains, Matrix<double> hessian) {
-  hessian.diagonal() *= 1 + 1e-8;  // two identical views make it singular
+  // Identical views make the Hessian singular, and a view of zeros has no curvature at all.
+  hessian.diagonal() += 1e-8 * (hessian.diagonal() + gains.maxCoeff() * weights.cwiseInverse());
   const auto direction = bounded_step(context, hessian, gains, -0.9 * weights);
   if (!direction) return proportional_weights(weights, gains);
   if (previous_.size()) {

@@ -14,6 +14,8 @@ from viewfold import LWDR, LWDRCV, distributed
 
 from .problems import TIGHT, assert_close, make_views
 
+pytestmark = pytest.mark.process
+
 
 @pytest.fixture(scope="module")
 def client():

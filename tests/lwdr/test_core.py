@@ -1,0 +1,186 @@
+"""Seeded properties of the core, and its refusal of malformed arguments."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from bench import reference
+from viewfold import LWDR, LWDRCV
+from viewfold._native import core
+from viewfold._samples import Rows
+
+from .problems import assert_close, make_views
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_products_match_numpy_for_any_shape(seed):
+    rng = np.random.default_rng(seed)
+    n, c = rng.integers(1, 140), rng.integers(1, 60)
+    widths = rng.integers(1, rng.choice([6, 50, 700]), rng.integers(1, 4))
+    dtype, tolerance = [(np.float64, 1e-12), (np.float32, 1e-4)][seed % 2]
+    X = rng.normal(size=(n + 3, widths.sum())).astype(dtype) * (
+        rng.random((n + 3, widths.sum())) < rng.random()
+    )
+    gain, lift = rng.random((2, n, len(widths))) * (rng.random((n, len(widths))) < 0.9)
+    picks, (centre, scale) = rng.integers(n + 3, size=n), rng.normal(size=(2, widths.sum()))
+    Z = (gain.repeat(widths, 1) * X[picks] - lift.repeat(widths, 1) * centre) * scale
+    rows = Rows(
+        X if seed % 3 else sparse.csr_array(X),
+        np.cumsum([0, *widths]),
+        picks,
+        gain,
+        lift,
+        centre,
+        scale,
+    )
+    right, dual = rng.normal(size=(widths.sum(), c)), rng.normal(size=(n, c))
+    assert_close(core.densify(rows, 2), Z, tolerance)
+    assert_close(core.project(rows, right, 2), Z @ right, tolerance)
+    assert_close(core.back_project(rows, dual, 2), Z.T @ dual, tolerance)
+    grams = [Z[:, view] @ Z[:, view].T for view in reference.view_slices(widths)]
+    assert_close(core.sample_grams(rows, 3), grams, tolerance)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_shape_rank_and_scale_gives_the_optimum_or_a_clear_error(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, rng.choice([3, 15, 120]), rng.integers(2, 20))
+    X, y, widths = make_views(sizes, rng.integers(1, rng.choice([4, 40]), rng.integers(1, 5)), seed)
+    if seed % 3 == 0:
+        rank = rng.integers(1, 4)
+        X = X[:, :rank] @ rng.normal(size=(min(rank, X.shape[1]), X.shape[1]))
+    scales = 10.0 ** rng.uniform(-12, 12, len(widths) if seed % 2 else 1).repeat(
+        widths if seed % 2 else sum(widths)
+    )
+    given = np.asarray(
+        X * scales, rng.choice([np.float64, np.float32]), order=rng.choice(["C", "F"])
+    )
+
+    scaled = LWDR(widths).fit(given, y)
+    assert scaled.dual_gap_ <= 1e-4
+    unit = LWDR(widths, scaling=scaled.scaling_).fit(X, y)
+    if seed % 3:  # a view of rank one keeps nothing but rounding error at unit length
+        assert scaled.objective_history_[-1] == pytest.approx(unit.objective_history_[-1], rel=3e-4)
+    assert np.isfinite(scaled.decision_function(given)).all()
+
+    raw = LWDR(widths, scaling=None, fit_intercept=False)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        try:
+            raw.fit(given, y)
+        except ValueError as error:
+            caught.append(error)
+    if caught:
+        assert scales.max() > 1e4
+        assert "rounding" in str(getattr(caught[0], "message", caught[0])).lower()
+    else:
+        reached = reference.objective(given, y, widths, raw.coef_.T)
+        assert reached == pytest.approx(raw.objective_history_[-1], rel=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "widths", "params"),
+    [
+        ((25,) * 20, (400, 30, 250), {}),
+        ((300,) + (9,) * 30, (90, 60), {"class_weight": "balanced"}),
+        ((9000, 5000, 40), (40, 30), {}),
+        ((2500, 2400), (300, 250), {"scaling": "standard"}),
+        ((150,) * 3, (50, 50), {"kernel": "rbf"}),
+        ((30,) * 10, (200, 200), {"solver": "paper"}),
+    ],
+)
+@pytest.mark.parametrize(
+    "container", [np.float64, np.float32, lambda X: sparse.csr_array(X * (X > 1.3))]
+)
+def test_same_bits_on_any_number_of_threads(sizes, widths, params, container):
+    X, y, widths = make_views(sizes, widths, signal=0.3)
+    X = container(X)
+    one, *others = (LWDR(widths, n_threads=threads, **params).fit(X, y) for threads in (1, 2, 5))
+    for other in others:
+        assert_array_equal(other.objective_history_, one.objective_history_)
+        assert_array_equal(other.decision_function(X[:900]), one.decision_function(X[:900]))
+
+
+def test_tuning_gives_the_same_bits_on_any_number_of_threads():
+    X, y, widths = make_views((70,) * 4, (100, 80))
+    one, three = (LWDRCV(widths, alphas=[0.1], n_threads=threads).fit(X, y) for threads in (1, 3))
+    assert_array_equal(one.cv_results_["mean_test_score"], three.cv_results_["mean_test_score"])
+
+
+def corrupt(**arrays):
+    matrix = sparse.csr_array(np.ones((4, 3)))
+    vars(matrix).update({name: np.array(value) for name, value in arrays.items()})
+    return matrix
+
+
+X, BOUNDS, CLASSES, ONES = (
+    np.eye(4)[:, :3].copy(),
+    np.array([0, 1, 3]),
+    np.array([0, 2, 4]),
+    np.ones(4),
+)
+ROWS, GRAMS = Rows(X, BOUNDS), np.array([np.eye(4)] * 2)
+SETTINGS = LWDR().fit(X, [0, 0, 1, 1])._fitted_.settings
+BAD_ROWS = [
+    {"values": X[0]},
+    {"values": sparse.csc_array(X)},
+    {"values": corrupt(indices=[0, 1, 3] * 4)},
+    {"values": corrupt(indices=[-1, 1, 2] * 4)},
+    {"values": corrupt(indices=[0, 9, 2] * 4)},
+    {"values": corrupt(indices=[0, 1, 2])},
+    {"values": corrupt(indptr=[0, 3, 6, 9, 99])},
+    {"values": corrupt(indptr=[0, 99, 6, 9, 12])},
+    {"values": corrupt(indptr=[0, 3])},
+    {"bounds": [0, 4]},
+    {"bounds": [0, 2, 2, 3]},
+    {"bounds": []},
+    {"picks": np.array([0, 1, 2, 4])},
+    {"picks": np.array([0, 1, 2, -1])},
+    {"gain": np.ones((4, 1))},
+    {"lift": np.ones((3, 2))},
+    {"centre": np.ones(2)},
+    {"scale": np.ones((3, 1))},
+]
+GOOD_CALLS = {
+    "scan_rows": (ROWS, True, 1),
+    "column_moments": (ROWS, 1),
+    "constant_levels": (ROWS,),
+    "densify": (ROWS, 1),
+    "sample_grams": (ROWS, 1),
+    "project": (ROWS, np.ones((3, 2)), 1),
+    "back_project": (ROWS, np.ones((4, 2)), 1),
+    "row_major": (np.asfortranarray(X), 1),
+    "reduce_groups": (ROWS, CLASSES, ONES, 1),
+    "solve_in_feature_space": (ROWS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, 1, None),
+    "solve_in_sample_space": (GRAMS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, True, 1, None),
+    "left_out_ridge": (GRAMS, CLASSES, ONES, ONES[:2] / 2, 1.0, True, 1),
+    "within_class_metric": (X, CLASSES, ONES, 0.1, 1),
+    "class_scores": (X, X, CLASSES, ONES, ONES[:2], 1),
+}
+
+
+def spoiled(argument):
+    if isinstance(argument, Rows):
+        return [argument._replace(**change) for change in BAD_ROWS]
+    if argument is SETTINGS:
+        return [replace(argument, max_iter=0), replace(argument, beta=0.0)]
+    if not isinstance(argument, np.ndarray):
+        return []
+    if argument.ndim == 1:
+        return [argument[:-1], argument[None], -argument]
+    return [argument[0], argument[None], *([argument[:, 1:]] if argument.ndim == 3 else [])]
+
+
+@pytest.mark.parametrize("name", GOOD_CALLS)
+def test_bindings_refuse_malformed_arguments(name):
+    function, good = getattr(core, name), GOOD_CALLS[name]
+    assert function(*good) is not None
+    for i, argument in enumerate(good):
+        for bad in spoiled(argument):
+            with pytest.raises(ValueError, match=r"must|shape|range"):
+                function(*good[:i], bad, *good[i + 1 :])

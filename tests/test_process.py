@@ -1,0 +1,199 @@
+"""How the core lives in a process: threads, forks, signals, memory and variants."""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+
+import viewfold
+from viewfold import LRCCF, LRCF, LWDR, LWDRCV
+from viewfold._native import RUNNABLE_VARIANTS, VARIANT, core
+
+from .lwdr.problems import assert_close, make_views
+
+pytestmark = pytest.mark.process
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses fork, rlimits or /proc")
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=120
+    )
+
+
+def threaded_fit(_=None):
+    X, y, widths = make_views((100,) * 4, (300, 400))
+    return LWDR(widths, n_threads=2).fit(X, y).decision_function(X)
+
+
+@linux_only
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_fit():
+    wanted = threaded_fit()
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert_array_equal(pool.map_async(threaded_fit, range(2)).get(60), [wanted] * 2)
+    assert_array_equal(threaded_fit(), wanted)
+
+
+def test_fits_on_several_python_threads():
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(threaded_fit, range(8))), [threaded_fit()] * 8)
+
+
+@linux_only
+@pytest.mark.skipif(not core.openmp_threads(), reason="built without OpenMP")
+def test_threadpoolctl_limits_the_threads_that_start():
+    code = """
+import numpy as np, psutil, threadpoolctl, viewfold
+X, y, process = np.random.rand(600, 900), np.arange(600) % 3, psutil.Process()
+for limit in (1, 3):
+    with threadpoolctl.threadpool_limits(limit, "openmp"):
+        before = process.num_threads()
+        viewfold.LWDR().fit(X, y)
+        print(process.num_threads() - before)
+"""
+    assert python(code).stdout.split() == ["0", "2"]
+
+
+def long_call(phase):
+    """A call that spends seconds in one function of the core."""
+    rng = np.random.default_rng(0)
+    shape, classes, params = {
+        "sample_grams": ((7000, 9000), 2, {}),
+        "solve_in_sample_space": (
+            (1500, 1600),
+            10,
+            {"tol": 0, "max_iter": 10**6, "solver": "admm", "beta": 1e-3, "alpha": 1e-3},
+        ),
+        "solve_in_feature_space": ((6000, 200), 300, {"tol": 0, "max_iter": 10**6}),
+        "reduce_groups": ((24_000, 2500), 2, {}),
+        "class_scores": ((20_000, 5), 80, {}),
+    }[phase]
+    X, y = rng.random(shape, np.float32).astype(float), np.arange(shape[0]) % classes
+    model = LWDR(scaling=None, **params)
+    if phase == "class_scores":
+        new = rng.random((400_000, 5))
+        return model.fit(X, y), lambda: model.predict(new)
+    return model, lambda: model.fit(X, y)
+
+
+@linux_only
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    "phase",
+    [
+        "sample_grams",
+        "solve_in_sample_space",
+        "solve_in_feature_space",
+        "reduce_groups",
+        "class_scores",
+    ],
+)
+def test_ctrl_c_stops_each_long_phase(phase, threads, monkeypatch):
+    model, call = long_call(phase)
+    before = set(vars(model.set_params(n_threads=threads)))
+    original, sent, finished = getattr(core, phase), [], []
+
+    def interrupt():
+        sent.append(time.monotonic())
+        os.kill(os.getpid(), signal.SIGINT)
+
+    def watched(*args):
+        threading.Timer(0.05, interrupt).start()  # it can run only if the GIL is released
+        finished.append(original(*args))
+        time.sleep(5)
+
+    monkeypatch.setattr(core, phase, watched)
+    with pytest.raises(KeyboardInterrupt):
+        call()
+    assert not finished
+    assert time.monotonic() - sent[0] < 0.5
+    assert set(vars(model)) == before
+
+
+@pytest.mark.parametrize(
+    "model", [LWDR([4, 6, 3]), LWDR([4, 6, 3], kernel="rbf"), LRCF(3), LRCCF()], ids=repr
+)
+def test_memory_is_steady_over_a_thousand_fits(model):
+    X, y, _ = make_views((20, 20, 20), signal=3)
+    usage = []
+    for count in (100, 1000):
+        for i in range(count):
+            model.fit(X if i % 4 else sparse.csr_array(X), y).predict(X)
+        gc.collect()
+        usage.append(psutil.Process().memory_info().rss)
+    assert usage[1] - usage[0] < 1e6
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("model", "X", "message"),
+    [
+        ("LWDR(kernel='rbf')", "np.random.rand(20_000, 3)", "9.6 GB"),
+        ("LWDRCV(kernels=['rbf'])", "np.random.rand(20_000, 3)", "Nystroem"),
+        ("LWDR()", "sparse.eye_array(20_000, 30_000, format='csr')", "TruncatedSVD"),
+        ("LWDR()", "np.broadcast_to(1.0, (20_000, 10**6))", "GB"),
+    ],
+)
+def test_what_cannot_fit_under_a_memory_cap_is_refused(model, X, message):
+    code = f"""
+import resource, numpy as np, psutil
+from scipy import sparse
+from viewfold import LWDR, LWDRCV
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9, -1))
+y = np.arange(20_000) % 2
+LWDR().fit(np.random.rand(20_000, 3), y)
+try:
+    {model}.fit({X}, y)
+except MemoryError as error:
+    print(error)
+"""
+    output = python(code).stdout
+    assert message in output
+    assert "more than the memory available" in output
+
+
+@pytest.mark.parametrize("variant", [name for name in RUNNABLE_VARIANTS if name != VARIANT])
+def test_a_model_opens_on_another_variant(variant, tmp_path):
+    X, y, widths = make_views((30, 30, 30), signal=3)
+    models = [each.fit(X, y) for each in (LWDR(widths), LWDRCV(widths), LRCF(3), LRCCF())]
+    path = tmp_path / "models.pickle"
+    path.write_bytes(pickle.dumps((models, X)))
+    code = f"""
+import pathlib, pickle, viewfold
+path = pathlib.Path({str(path)!r})
+models, X = pickle.loads(path.read_bytes())
+path.write_bytes(pickle.dumps([model.transform(X) for model in models]))
+viewfold.show_config()
+"""
+    assert f"variant: {variant} " in python(code, VIEWFOLD_VARIANT=variant).stdout
+    for model, found in zip(models, pickle.loads(path.read_bytes()), strict=True):
+        assert_close(found, model.transform(X), 1e-9)
+
+
+def test_an_unknown_variant_is_refused():
+    assert (
+        "Set VIEWFOLD_VARIANT to one of these"
+        in python("import viewfold", VIEWFOLD_VARIANT="neon9").stderr
+    )
+
+
+def test_show_config(capsys):
+    viewfold.show_config()
+    shown = capsys.readouterr().out
+    assert all(
+        part in shown for part in (f"variant: {VARIANT}", "threads: ", f"numpy: {np.__version__}")
+    )

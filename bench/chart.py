@@ -1,0 +1,62 @@
+"""Turns the times that `bench.speed --save` wrote into the manual's table and chart."""
+
+import argparse
+import json
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+RIVALS = ("NumPy Algorithm 1", "NumPy, our algorithm", "LogisticRegression", "RidgeClassifier")
+
+
+def print_table(results: dict, shapes: list[str]) -> None:
+    print("| Ours / other | Mean | " + " | ".join(shape.split()[0] for shape in shapes) + " |")
+    print("|---" * (len(shapes) + 2) + "|")
+    fits = results[f"fit / {RIVALS[0]}"]
+    print(
+        "| *Our fit, in ms* | | "
+        + " | ".join(f"*{1e3 * fits[shape][0]:.3g}*" for shape in shapes)
+        + " |"
+    )
+    for name, times in results.items():
+        ratios = {shape: other / ours for shape, (ours, other) in times.items()}
+        cells = (f"{ratios[shape]:#.2g}".rstrip(".") if shape in ratios else "" for shape in shapes)
+        print(
+            f"| {name} | **{np.exp(np.log(list(ratios.values())).mean()):#.3g}** | "
+            + " | ".join(cells)
+            + " |"
+        )
+
+
+def draw(results: dict, shapes: list[str], path: Path) -> None:
+    figure, ax = plt.subplots(figsize=(8, 4), layout="constrained")
+    for rival, marker in zip(RIVALS, "osD^", strict=True):
+        ours, other = np.array([results[f"fit / {rival}"][shape] for shape in shapes]).T
+        ax.plot(other / ours, shapes, marker, label=rival)
+    ticks = [0.25, 0.5, 1, 2, 5, 10, 25, 50, 100]
+    ax.set_xscale("log")
+    limits = ax.get_xlim()
+    ax.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
+    ax.set(xlim=limits, xlabel="How many times faster LWDR.fit is")
+    ax.minorticks_off()
+    ax.axvline(1, color="black", linewidth=0.8)
+    ax.grid(alpha=0.3)
+    ax.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("times", type=Path)
+    parser.add_argument("picture", type=Path)
+    args = parser.parse_args()
+    results = json.loads(args.times.read_text())
+    shapes = list(results[f"fit / {RIVALS[0]}"])
+    print_table(results, shapes)
+    draw(results, shapes, args.picture)
+
+
+if __name__ == "__main__":
+    main()

@@ -94,11 +94,14 @@ def _aligned(frame: Any, found: np.ndarray, wanted: np.ndarray) -> Any:
 def _frame_as_table(frame: Any, views: Views) -> Table:
     if not hasattr(frame, "iloc"):
         return _array_as_table(frame)
-    dtypes = set(frame.dtypes.to_numpy())
-    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+    # An empty slice tells the common dtype without a look at each of many thousand columns.
+    empty = frame.iloc[:0]
+    if hasattr(empty.iloc[:, 0].dtype, "fill_value") and all(
+        getattr(dtype, "fill_value", None) == 0 for dtype in frame.dtypes
+    ):
         return _array_as_table(frame.sparse.to_coo())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes):
-        return frame.to_numpy(None if len(dtypes) == 1 else np.result_type(*dtypes))
+    if empty.to_numpy().dtype.kind in "fiub" and (table := frame.to_numpy()).dtype.kind in "fiub":
+        return table
     table = np.empty(frame.shape, order="F")
     for position, (_, column) in enumerate(frame.items()):
         try:

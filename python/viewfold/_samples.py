@@ -51,9 +51,7 @@ def read_samples(
     first_row: int = 0,
 ) -> Samples:
     """Convert and check the rows of `table`, which start at `first_row` of the user's X."""
-    values = (
-        _sparse_floats(table, views) if sparse.issparse(table) else _floats(table, views, threads)
-    )
+    values = core_values(table, views, threads)
     lengths, keys = core.scan_rows(Rows(values, views.bounds), with_keys, threads)
     # Sums of this many squares must stay finite. The comparison is false for NaN too.
     if lengths.max() < 1e290:
@@ -74,6 +72,13 @@ def read_samples(
         )
     lengths[missing] = 0
     return Samples(values, lengths, missing, keys)
+
+
+def core_values(table: Table, views: Views, threads: int) -> Any:
+    """The table in the type and order that the core reads. Its values are not checked."""
+    return (
+        _sparse_floats(table, views) if sparse.issparse(table) else _floats(table, views, threads)
+    )
 
 
 def _float_type(dtype: np.dtype) -> type:

@@ -48,9 +48,8 @@ class ViewClassifier(
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        threads = check_threads(self.n_threads)
         return self._answer(
-            X, threads, lambda model, rows: model.projection.features(rows, threads)
+            X, check_threads(self.n_threads), lambda model, rows, features: features
         )
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -109,7 +108,7 @@ class ViewClassifier(
                 "centred=True needs the training means: fit with a scaling or an intercept."
             )
 
-        def contributions(model: Model, rows: Rows) -> np.ndarray:
+        def contributions(model: Model, rows: Rows, _: np.ndarray) -> np.ndarray:
             shares = model.projection.contributions(rows, centred, threads)
             if rows.lift is not None:
                 # The model for fewer views has its own intercept. Those views share the difference.
@@ -171,11 +170,9 @@ class ViewClassifier(
 
     def _scores(self, X: Any) -> np.ndarray:
         threads = check_threads(self.n_threads)
-
-        def scores(model: Model, rows: Rows) -> np.ndarray:
-            return model.anchors.scores(model.projection.features(rows, threads), threads)
-
-        return self._answer(X, threads, scores)
+        return self._answer(
+            X, threads, lambda model, _, features: model.anchors.scores(features, threads)
+        )
 
     def _answer(self, X: Any, threads: int, answer: Answer) -> np.ndarray:
         if not self.__sklearn_is_fitted__():

@@ -11,13 +11,14 @@ from viewfold._lwdr.fitting import fit_summary
 from viewfold._lwdr.model import Model
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary, batch_size
-from viewfold._samples import Rows, Samples, read_samples
+from viewfold._samples import Rows, Samples, core_values, read_samples
 from viewfold._scaling import inverse_lengths
 from viewfold._views import Views
 
 _CACHED_PATTERNS = 64
 
-Answer = Callable[[Model, Rows], np.ndarray]
+# Takes a model, some rows and their features.
+Answer = Callable[[Model, Rows, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -40,35 +41,43 @@ class Fitted:
         return self.summary.for_settings(settings), settings
 
     def answer(self, table: Table, threads: int, answer: Answer) -> np.ndarray:
-        """Call answer(model, rows) for the rows of each model, and keep the order of the table."""
-        n_rows = table.shape[0]
-        step = batch_size(table, 0) or 1
-        results = []
-        for first in range(0, n_rows, step):
-            block = table if step >= n_rows else table[first : first + step]
-            samples = read_samples(block, self.views, threads, allow_missing=True, first_row=first)
-            results.append(self._answer_samples(samples, threads, answer))
-        result = results[0] if len(results) == 1 else np.concatenate(results)
-        if not np.isfinite(result).all():
-            raise ValueError(
-                "X is so much larger than the training data that its features overflow."
-            )
-        return result
+        """Call `answer` for the rows of each model, and keep the order of the table."""
+        n_rows, step = table.shape[0], batch_size(table, 0) or 1
+        if step >= n_rows:
+            return self._answer_block(table, 0, threads, answer)
+        starts = range(0, n_rows, step)
+        return np.concatenate(
+            [self._answer_block(table[i : i + step], i, threads, answer) for i in starts]
+        )
 
-    def _answer_samples(self, samples: Samples, threads: int, answer: Answer) -> np.ndarray:
+    def _answer_block(
+        self, block: Table, first_row: int, threads: int, answer: Answer
+    ) -> np.ndarray:
+        projection = self.model.projection
+        # A bad or missing value spoils its row's features, so sound ones need no pass to check X.
+        if not (projection.unit_length or projection.kernel_views):
+            rows = Rows(core_values(block, self.views, threads), self.views.bounds)
+            if _sound(features := projection.features(rows, threads)):
+                return answer(self.model, rows, features)
+        samples = read_samples(block, self.views, threads, allow_missing=True, first_row=first_row)
+
+        def answer_with(model: Model, picks: np.ndarray | None) -> np.ndarray:
+            rows = self._rows(samples, model, picks)
+            if not _sound(features := model.projection.features(rows, threads)):
+                raise ValueError(
+                    "X is so much larger than the training data that its features overflow."
+                )
+            return answer(model, rows, features)
+
         if samples.missing is None:
-            return answer(self.model, self._rows(samples, self.model))
+            return answer_with(self.model, None)
         patterns, codes = np.unique(~samples.missing, axis=0, return_inverse=True)
         order = codes.ravel().argsort(kind="stable")
-        results = []
-        for present, picks in zip(
-            patterns, np.split(order, np.bincount(codes.ravel()).cumsum()), strict=False
-        ):
-            model = self._model_for(present, threads)
-            results.append(answer(model, self._rows(samples, model, picks)))
-        return np.concatenate(results)[order.argsort()]
+        groups = np.split(order, np.bincount(codes.ravel()).cumsum()[:-1])
+        models = (self._model_for(present, threads) for present in patterns)
+        return np.concatenate(list(map(answer_with, models, groups)))[order.argsort()]
 
-    def _rows(self, samples: Samples, model: Model, picks: np.ndarray | None = None) -> Rows:
+    def _rows(self, samples: Samples, model: Model, picks: np.ndarray | None) -> Rows:
         chosen, bounds = slice(None) if picks is None else picks, self.views.bounds
         gain = lift = None if samples.missing is None else 1.0 - samples.missing[chosen]
         if model.projection.unit_length:
@@ -100,3 +109,8 @@ class Fitted:
             self.pattern_models.clear()
         self.pattern_models[present.tobytes()] = model
         return model
+
+
+def _sound(features: np.ndarray) -> bool:
+    """Whether the features are numbers small enough to square."""
+    return float(np.abs(features).max()) < 1e140

@@ -92,6 +92,14 @@ class _Problem:
     def coefficients(self) -> np.ndarray:
         return self.roots**2 * (self.X.T @ self.A) if self.wide else self.W
 
+    def state(self) -> np.ndarray:
+        """W, or in sample space each view's δA, which stands for it."""
+        return self.delta[:, None, None] * self.A if self.wide else self.W
+
+    def squared_distance(self, state: np.ndarray) -> float:
+        change = self.state() - state
+        return np.vdot(change, self.gram @ change if self.wide else change)
+
     def hessian(self) -> np.ndarray:
         if self.wide:
             pushed = solve_triangular(
@@ -129,7 +137,7 @@ def algorithm_1(
     problem = _Problem(X, y, widths)
     Y = problem.Y
     H, T, E, Z = Y, Y, np.zeros_like(Y), np.zeros_like(Y)
-    delta, theta, n_iter, W_before = np.full(len(widths), 1 / len(widths)), 1e-3, 0, None
+    delta, theta, n_iter, before = np.full(len(widths), 1 / len(widths)), 1e-3, 0, 0
     while n_iter < max_iter:
         n_iter += 1
         problem.factorise(delta, 2 * beta)
@@ -141,12 +149,11 @@ def algorithm_1(
         norms = np.maximum(delta * np.sqrt(np.maximum(q, 0)), 1e-20)
         delta = norms / norms.sum()
         Z, theta = Z + theta * (T - H), min(1e6, 1.1 * theta)
-        # W is costly in sample space, so it is formed only once the rest has nearly settled.
+        # The change in W is the costly one, so it is taken only once the rest has settled.
         change = ((H - H_before) ** 2).sum() + ((E - E_before) ** 2).sum()
-        W = problem.coefficients() if change < 2e-6 else None
-        if W is not None and W_before is not None and change + ((W - W_before) ** 2).sum() < 1e-6:
-            return Result(W, delta, n_iter)
-        W_before = W
+        if change < 1e-6 and change + problem.squared_distance(before) < 1e-6:
+            break
+        before = problem.state()
     return Result(problem.coefficients(), delta, n_iter)
 
 

@@ -84,7 +84,7 @@ def test_paper_solver_is_algorithm_1(shape, max_iter):
 def test_benchmark_baselines_solve_the_same_problem(shape):
     X, y, widths = make_views(*SHAPES[shape])
     literal = reference.literal_algorithm_1(X, y, widths, 0.1, 0.1, 1.0, 500)
-    assert_close(reference.algorithm_1(X, y, widths).coefficients, literal.coefficients, 1e-3)
+    assert_close(reference.algorithm_1(X, y, widths).coefficients, literal.coefficients, 1e-8)
     model = LWDR(widths, scaling=None, fit_intercept=False)
     value = reference.objective(X, y, widths, reference.admm(X, y, widths).coefficients)
     assert value == pytest.approx(cvxpy_objective(X, y, model), rel=1e-4)

@@ -7,10 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Bunch
 
+from bench import concepts_reference as reference
 from bench.data import CLUSTERING
+from viewfold import LRCF
 from viewfold.model_selection import hide_labels
 
 
@@ -44,6 +48,40 @@ def fashion_mnist(folder: Path) -> tuple[np.ndarray, np.ndarray]:
         )
 
     return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)
+
+
+def images(
+    n: int, width: int, k: int, rng: np.random.Generator, skew: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Non-negative rows near overlapping curved sheets, one a class. Class c has size ∝ c^-skew."""
+    shares = np.arange(1.0, k + 1) ** -skew
+    centres, directions = rng.normal(size=(k, 24)), rng.normal(size=(k, 6, 24))
+    mixing = rng.normal(size=(24, width)) / 5
+    y = rng.choice(k, n, p=shares / shares.sum())
+    latent = 0.6 * centres[y] + 0.4 * np.einsum(
+        "ij,ijk->ik", rng.normal(size=(n, 6)), directions[y]
+    )
+    return np.maximum(latent @ mixing + 0.3 + 0.3 * rng.normal(size=(n, width)), 0), y
+
+
+def texts(n: int, width: int, k: int, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+    """Sparse word counts under Zipf's law. Two words in five come from the class's own topic."""
+    y, frequencies = rng.integers(k, size=n), 1 / np.arange(20.0, width + 20)
+    rows = np.arange(n).repeat(rng.integers(50, 250, n))
+    ranks = rng.choice(width, len(rows), p=frequencies / frequencies.sum())
+    topics = np.array([rng.permutation(width) for _ in range(k)])
+    words = np.where(rng.random(len(rows)) < 0.4, topics[y[rows], ranks], ranks)
+    return sparse.csr_matrix((np.ones(len(rows)), (rows, words)), shape=(n, width)), y
+
+
+def reference_problem(model: LRCF, X: Any) -> reference.Problem:
+    """The NumPy form of the objective of a default model, for rows that its scaling leaves alone."""
+    X = sparse.csr_array(X) if sparse.issparse(X) else X
+    neighbours = NearestNeighbors(n_neighbors=model.n_neighbors).fit(X).kneighbors()[1]
+    penalty = model.regularization_ * reference.penalty_matrix(X, neighbours, "local")
+    return reference.Problem(
+        reference.Kernel(X), penalty, model.regularization_ * model.orthogonality
+    )
 
 
 def print_header(*titles: str) -> None:

@@ -1,0 +1,56 @@
+"""How soon the default solver reaches the objective of 1,000 multiplicative iterations in NumPy.
+
+Both begin from the same factors. Our time is the whole `fit`, graph included; NumPy's is its
+iterations alone, on a graph that is already built.
+"""
+
+import time
+from functools import partial
+
+import numpy as np
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from bench import timing
+from bench.concepts_data import parser, peer_features, print_header, print_row, reference_problem
+from bench.data import load_clustering
+from viewfold import LRCF
+
+
+def main() -> None:
+    options = parser(__doc__).parse_args()
+    timing.start()
+    print_header(
+        "Set", "NumPy, s", "Ours, s", "Sooner", "Objective, ours / NumPy's", "At default tol"
+    )
+    for name in options.sets:
+        data = load_clustering(options.folder, name)
+        X = peer_features(data)
+        model = LRCF(data.n_clusters, scaling=None, random_state=0).fit(X)
+        start = np.eye(data.n_clusters)[model.start_labels_]
+        start += 0.05 * start.mean(axis=0)
+        start /= np.linalg.norm(start, axis=0)
+        problem = reference_problem(model, X)
+
+        trial = partial(problem.multiplicative, start, start, 5)
+        with threadpool_limits(min((1, 2), key=partial(timing.seconds, trial))):
+            began = time.perf_counter()
+            factors = problem.multiplicative(start, start, 1000)
+            theirs = time.perf_counter() - began
+        goal = problem.terms(*factors).sum()
+
+        # The loosest tolerance that gets there, as judged by the reference's own objective.
+        for tol in np.geomspace(1e-3, 1e-7, 9):
+            ours = clone(model).set_params(init=(start, start), tol=tol).fit(X)
+            reached = problem.terms(ours.concept_weights_, ours.embedding_).sum()
+            if reached <= goal:
+                break
+        seconds = timing.best_seconds(partial(ours.fit, X))
+        sooner = f"{theirs / seconds:.0f}×" if reached <= goal else "never"
+        print_row(
+            name, [theirs, seconds, sooner, reached / goal, model.objective_history_[-1] / goal], 3
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -75,7 +75,7 @@ def texts(n: int, width: int, k: int, rng: np.random.Generator) -> tuple[Any, np
 
 
 def reference_problem(model: LRCF, X: Any) -> reference.Problem:
-    """The NumPy form of the objective of a default model, for rows that its scaling leaves alone."""
+    """The NumPy form of a default model's objective, for rows that its scaling leaves alone."""
     X = sparse.csr_array(X) if sparse.issparse(X) else X
     neighbours = NearestNeighbors(n_neighbors=model.n_neighbors).fit(X).kneighbors()[1]
     penalty = model.regularization_ * reference.penalty_matrix(X, neighbours, "local")

@@ -67,7 +67,7 @@ def iteration(case: Case) -> Timings:
     start = np.eye(case.k)[case.y] + 0.05
     start /= np.linalg.norm(start, axis=0)
     problem = reference_problem(case.fit(), case.X)
-    extra = int(np.clip(3e8 / (case.X.size * case.k), 10, 200))
+    extra = int(np.clip(3e9 / (min(case.X.size, len(case.y) ** 2) * (case.k + 20)), 20, 1000))
 
     def ours(n_iter: int) -> None:
         case.fit(init=(start, start), solver="multiplicative", tol=0, max_iter=n_iter)

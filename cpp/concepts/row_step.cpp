@@ -32,7 +32,7 @@ RowStep::RowStep(Dense coupling, double stiffness)
     : coupling_(std::move(coupling)),
       stiffness_(stiffness),
       slack_(coupling_.rows()),
-      active_(coupling_.rows()) {}
+      active_(coupling_.rows() + 1) {}
 
 double RowStep::improve_new(double anchor, const Eigen::RowVectorXd& pull, double* z) {
   find_support(z);
@@ -50,7 +50,8 @@ void RowStep::improve_counted(double size, double anchor, const Eigen::RowVector
 void RowStep::find_support(const double* z) {
   Index used = 0;
   for (Index j = 0, k = slack_.size(); j < k; ++j) {
-    if (z[j] != 0) active_[used++] = j;
+    active_[used] = j;
+    used += z[j] != 0;
   }
   used_ = used;
 }
@@ -78,7 +79,8 @@ double RowStep::pass(double size, double anchor, const Eigen::RowVectorXd& pull,
     length += z[active[n]] * z[active[n]];
   }
   for (Index j = 0; j < k; ++j) {
-    if (slack[j] > 0 && z[j] == 0) active[used++] = j;
+    active[used] = j;
+    used += (slack[j] > 0) & (z[j] == 0);
   }
   used_ = used;
 

@@ -16,20 +16,38 @@ double dense_distance(const T* a, const T* b, Index width) {
   return sum;
 }
 
-// A merge without branches, since which row holds the next column cannot be predicted.
+// Merges the rows without branches, since which holds the next column cannot be predicted. Each
+// step waits for the one before, so several ranges of columns are merged side by side.
 template <typename T>
 double sparse_distance(const Rows<T>& a, Index i, const Rows<T>& b, Index j) {
-  Index p = a.row_starts[a.source(i)], q = b.row_starts[b.source(j)];
-  const Index p_end = a.row_starts[a.source(i) + 1], q_end = b.row_starts[b.source(j) + 1];
-  double sum = 0;
-  while (p < p_end && q < q_end) {
-    const Index left = a.columns[p] <= b.columns[q], right = b.columns[q] <= a.columns[p];
-    sum += Eigen::numext::abs2<double>(a.values[p] * left - b.values[q] * right);
-    p += left;
-    q += right;
+  constexpr int kRanges = 3;
+  Index p[kRanges], q[kRanges], p_end[kRanges], q_end[kRanges];
+  p[0] = a.row_starts[a.source(i)];
+  q[0] = b.row_starts[b.source(j)];
+  const Index p_last = p_end[kRanges - 1] = a.row_starts[a.source(i) + 1];
+  const Index q_last = q_end[kRanges - 1] = b.row_starts[b.source(j) + 1];
+  for (int r = 1; r < kRanges; ++r) {
+    p[r] = p_end[r - 1] = p[0] + (p_last - p[0]) * r / kRanges;
+    const Index column = p[r] < p_last ? a.columns[p[r]] : 0;
+    q[r] = q_end[r - 1] =
+        std::lower_bound(b.columns + q[r - 1], b.columns + q_last, column) - b.columns;
   }
-  for (; p < p_end; ++p) sum += Eigen::numext::abs2<double>(a.values[p]);
-  for (; q < q_end; ++q) sum += Eigen::numext::abs2<double>(b.values[q]);
+  double sum = 0;
+  const auto is_open = [&](int r) { return p[r] < p_end[r] && q[r] < q_end[r]; };
+  const auto step = [&](int r) {
+    const Index left = a.columns[p[r]] <= b.columns[q[r]],
+                right = b.columns[q[r]] <= a.columns[p[r]];
+    const double difference = a.values[p[r]] * left - b.values[q[r]] * right;
+    p[r] += left;
+    q[r] += right;
+    return difference * difference;
+  };
+  while (is_open(0) && is_open(1) && is_open(2)) sum += step(0) + step(1) + step(2);
+  for (int r = 0; r < kRanges; ++r) {
+    while (is_open(r)) sum += step(r);
+    for (; p[r] < p_end[r]; ++p[r]) sum += Eigen::numext::abs2<double>(a.values[p[r]]);
+    for (; q[r] < q_end[r]; ++q[r]) sum += Eigen::numext::abs2<double>(b.values[q[r]]);
+  }
   return sum;
 }
 

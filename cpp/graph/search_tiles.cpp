@@ -36,12 +36,13 @@ class Panels {
 // `unit` turns the panels' squared distances into the metric's.
 void offer_tile(const Panel& queries, const Panel& references, In<float> products, double unit,
                 Shortlists& lists) {
-  constexpr Index kChunk = 32;
+  constexpr Index kChunk = 16;
   constexpr float kHuge = 1e30f;
   const Index size = references.size();
   Eigen::Array<float, kPanelRows, 1> floors, lows;
   floors.head(size) = references.lengths() - references.errors();
   lows.setConstant(kHuge);
+  const double per_unit = 1 / unit;
   const bool in_range = references.lengths().maxCoeff() < kHuge;
   for (Index i = 0; i < queries.size(); ++i) {
     const Index query = queries.first() + i;
@@ -51,7 +52,7 @@ void offer_tile(const Panel& queries, const Panel& references, In<float> product
       continue;
     }
     const auto current_limit = [&] {
-      return static_cast<float>(std::min<double>(lists.limit(query) / unit - floor, 8 * kHuge));
+      return static_cast<float>(std::min<double>(lists.limit(query) * per_unit - floor, 8 * kHuge));
     };
     float limit = current_limit();
     lows.head(size) = floors.head(size) - 2 * products.row(i).transpose().array();

@@ -55,6 +55,22 @@ void multiply_sparse(const Context& context, const Sparse<T>& a, In<T> b, Out<T>
   });
 }
 
+Indices breadth_first_places(const Context& context, const Graph& graph) {
+  Indices places(graph.rows(), -1), queue;
+  const auto reach = [&](Index node) {
+    if (places[node] >= 0) return;
+    places[node] = queue.size();
+    queue.push_back(node);
+  };
+  for (Index root = 0, next = 0; root < graph.rows(); ++root) {
+    for (reach(root); next < Index(queue.size()); ++next) {
+      if (next % 4096 == 0) context.check_interrupt();
+      for (Graph::InnerIterator link(graph, queue[next]); link; ++link) reach(link.col());
+    }
+  }
+  return places;
+}
+
 Graph indicator(const Indices& groups, Index count) {
   Graph matrix(groups.size(), count);
   matrix.reserve(groups.size());

@@ -40,6 +40,9 @@ inline Vector<double> row_sums(const Graph& graph) {
   return graph * Vector<double>::Ones(graph.cols());
 }
 
+// Each node's place in a breadth-first walk. In that order, linked nodes are near in memory.
+Indices breadth_first_places(const Context& context, const Graph& graph);
+
 // The matrix with a 1 at (i, groups[i]).
 Graph indicator(const Indices& groups, Index count);
 

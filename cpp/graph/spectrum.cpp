@@ -63,7 +63,8 @@ void filter(const Context& context, const Operator& op, double cut, Dense& x) {
   }
 }
 
-// Filters until the wanted eigenvalues gain less than `tolerance` of their distance from the top.
+// Filters until the wanted eigenvalues gain less than `tolerance` of their distance from the top,
+// or of their lead over the rest of the block.
 void refine(const Context& context, const Operator& op, Index wanted, double tolerance, int rounds,
             Eigenpairs& pairs) {
   if (pairs.vectors.cols() == pairs.vectors.rows()) return;
@@ -72,7 +73,8 @@ void refine(const Context& context, const Operator& op, Index wanted, double tol
     filter(context, op, pairs.values.minCoeff(), pairs.vectors);
     pairs = rayleigh_ritz(context, op, pairs.vectors);
     const double after = pairs.values.head(wanted).mean();
-    if (after - before <= tolerance * (op.top - after) + 1e-13) return;
+    const double distance = std::max(op.top - after, (op.top - pairs.values.minCoeff()) / 4);
+    if (after - before <= tolerance * distance + 1e-13) return;
   }
 }
 

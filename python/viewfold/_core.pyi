@@ -80,6 +80,7 @@ def local_predictors(
     threads: int,
     /,
 ) -> tuple[ndarray, ndarray]: ...
+def breadth_first_places(graph: object, nodes: int, /) -> ndarray: ...
 def concept_start(
     kernel: KernelRows,
     affinity: object,

@@ -24,6 +24,8 @@ from viewfold._progress import progress_bar
 from viewfold._samples import read_samples
 from viewfold._views import Views
 
+_CACHED_ENTRIES = 2**17  # larger factors are stored in the order of the graph, to stay in the cache
+
 
 class Settings(NamedTuple):
     """An estimator's parameters, checked as far as that is possible without the data."""
@@ -80,11 +82,13 @@ def factorize(
     with progress_bar(settings.verbose, settings.name, "objective") as progress:
         scaling, values = _scale(table, views, settings)
         space = make_space(values, settings.kernel, kernel_params, any(scaling.unit), threads)
-        # Forming K pays if it is small, or if there will be many products with it.
-        kernel, trace = space.training_kernel(settings.multiplicative or n <= 16 * k, threads)
+        kernel, trace = space.training_kernel(k, settings.multiplicative, threads)
+        near = space.for_distances(kernel, trace)
         if settings.regularizer or start is None:
-            local = training_neighbourhoods(space, links, settings.n_neighbors, threads)
-        w, z = start or _spectral_start(space, kernel, local, groups, settings)
+            local = training_neighbourhoods(near, links, settings.n_neighbors, threads)
+        if start is None:
+            groups, start = _spectral_start(near, kernel, local, groups, settings)
+        w, z = start
 
         strength, penalty = 0.0, sparse.csr_array((n, n))
         if settings.regularizer:
@@ -168,10 +172,12 @@ def _spectral_start(
     local: Neighbourhoods,
     groups: Groups,
     settings: Settings,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Groups, tuple[np.ndarray, np.ndarray]]:
     k, threads = settings.n_clusters, settings.threads
     affinity, n_components = start_affinity(space, local, k, settings.n_neighbors, threads)
+    if len(groups.rows) * (k + 8) > _CACHED_ENTRIES:
+        groups = groups.in_order(core.breadth_first_places(affinity, affinity.shape[0]))
     clusters = core.concept_start(
         kernel, affinity, groups, k, n_components, local.trust, settings.seed(), threads
     )
-    return factors_from_clusters(clusters, groups, k, settings.multiplicative)
+    return groups, factors_from_clusters(clusters, groups, k, settings.multiplicative)

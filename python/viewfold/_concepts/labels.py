@@ -19,6 +19,15 @@ class Groups(NamedTuple):
         classes, unknown = int(codes.max()) + 1, codes < 0
         return cls(np.where(unknown, classes + unknown.cumsum() - 1, codes), classes)
 
+    def in_order(self, places: np.ndarray) -> "Groups":
+        """The same groups, with unlabelled samples' rows of Z in the order of their `places`."""
+        order = np.empty_like(places)
+        order[places] = np.arange(len(places))
+        free = order[self.rows[order] >= self.classes]
+        rows = self.rows.copy()
+        rows[free] = self.classes + np.arange(len(free))
+        return Groups(rows, self.classes)
+
     @property
     def size(self) -> int:
         """The number of rows of Z."""

@@ -61,13 +61,16 @@ class Space:
             return float(self.values.diagonal().mean(dtype=float) - self.values.mean(dtype=float))
         return float(core.column_moments(whole_rows(self.values), threads)[1].sum())
 
-    def training_kernel(self, prefer_stored: bool, threads: int) -> tuple[KernelRows, float]:
-        """K and its trace. A linear kernel is formed only if `prefer_stored`, and X is not tall."""
+    def training_kernel(
+        self, n_clusters: int, many_products: bool, threads: int
+    ) -> tuple[KernelRows, float]:
+        """K and its trace. A linear kernel is formed only where that pays, never for tall X."""
         values, (n, width) = self.values, self.values.shape
         if self.kernel == "linear":
             trace = core.scan_rows(whole_rows(values), False, threads)[0].sum()
             small = not sparse.issparse(values) and n <= 2 * width
-            stored = prefer_stored and small and fits_in_memory(2 * n * n * values.itemsize)
+            pays = many_products or n <= max(16 * n_clusters, min(width, 1024))
+            stored = pays and small and fits_in_memory(2 * n * n * values.itemsize)
             _check_range(trace / n, values.dtype)
             if stored:
                 values = core.sample_grams(whole_rows(values), threads)[0]
@@ -81,6 +84,16 @@ class Space:
         trace = np.trace(values, dtype=np.float64)
         _check_range(trace / n, values.dtype)
         return KernelRows(whole_rows(values), True), trace
+
+    def for_distances(self, kernel: KernelRows, trace: float) -> "Space":
+        """This space, or one that reads the same distances from a linear kernel that is formed."""
+        matrix = kernel.rows.values
+        is_wide = self.values.shape[0] <= self.values.shape[1]
+        if self.kernel == "linear" and kernel.stored and is_wide and matrix.dtype == np.float64:
+            # Far from the origin, the kernel has too few digits left for distances.
+            is_exact = matrix.mean() < 0.99 * trace / len(matrix)
+            return replace(self, values=matrix, kernel="precomputed") if is_exact else self
+        return self
 
     def kernel_times(self, new: Any, weights: np.ndarray, threads: int) -> np.ndarray:
         """K(new, training) · weights, for any kernel but the linear one."""

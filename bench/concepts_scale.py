@@ -47,7 +47,7 @@ def growth(rows: int) -> list[float]:
 
     X, y = images(rows, 50, 10, np.random.default_rng(0))
     X = normalize(X).astype(np.float32)
-    NNDescent(X[:5000], n_neighbors=15)
+    NNDescent(X[:20_000], n_neighbors=15, random_state=0).neighbor_graph  # noqa: B018
     began = time.perf_counter()
     graph = NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :6]
     searched = time.perf_counter() - began

@@ -60,11 +60,18 @@ Dense as_factor(const Array<double>& array, const char* name, Index rows, Index 
   return factor;
 }
 
+// An array that takes over the matrix's memory.
+Array<double> moved(Dense& matrix) {
+  auto* owned = new Dense(std::move(matrix));
+  const py::capsule owner(owned, [](void* pointer) { delete static_cast<Dense*>(pointer); });
+  return Array<double>({owned->rows(), owned->cols()}, owned->data(), owner);
+}
+
 py::object start(py::handle kernel_source, py::handle affinity_source, py::handle group_source,
                  Index clusters, Index components, double trust, std::uint64_t seed, int threads) {
   const HeldKernel kernel(kernel_source);
   const Groups groups = as_groups(group_source, kernel.size);
-  const Graph affinity = as_graph(affinity_source, "affinity", kernel.size, kernel.size);
+  Graph affinity = as_graph(affinity_source, "affinity", kernel.size, kernel.size);
   require(clusters >= std::max<Index>(groups.classes(), 1) && clusters <= groups.count(),
           "clusters must be between the classes and the rows of Z");
   require(row_sums(affinity).minCoeff() > 0 && affinity.coeffs().minCoeff() >= 0,
@@ -72,6 +79,7 @@ py::object start(py::handle kernel_source, py::handle affinity_source, py::handl
   Indices labels;
   released(threads, [&](const Context& context) {
     with_team(context, (kernel.work + 1e3 * kernel.size) * clusters, [&] {
+      groups.merge(context, affinity);
       labels = clusters == groups.classes()
                    ? harmonic_start(context, *kernel.make(), affinity, groups)
                    : spectral_start(context, *kernel.make(), affinity, groups,
@@ -92,7 +100,7 @@ py::object factorize(py::handle kernel_source, py::handle magnitude_source, doub
   require(!magnitude || magnitude->size == held.size, "the two kernels differ in size");
   require(trace >= 0 && stiffness >= 0, "trace and stiffness must not be negative");
   const Groups groups = as_groups(group_source, held.size);
-  const Graph penalty = as_graph(penalty_source, "penalty", held.size, held.size);
+  Graph penalty = as_graph(penalty_source, "penalty", held.size, held.size);
   Dense w = as_factor(w_start, "w", held.size, kAnySize);
   Dense z = as_factor(z_start, "z", groups.count(), w.cols());
   const ConceptOptions options{tolerance, max_iterations};
@@ -101,9 +109,9 @@ py::object factorize(py::handle kernel_source, py::handle magnitude_source, doub
   const auto solve = [&](const Context& context) {
     with_team(context, held.work * w.cols(), [&] {
       const auto kernel = held.make();
-      const ConceptProblem problem{*kernel,   trace,
-                                   groups,    groups.merge(context, penalty),
-                                   stiffness, hold_classes ? groups.classes() : 0};
+      groups.merge(context, penalty);
+      const ConceptProblem problem{*kernel, trace,     groups,
+                                   penalty, stiffness, hold_classes ? groups.classes() : 0};
       if (multiplicative) {
         const auto bound = magnitude ? magnitude->make() : nullptr;
         result = solve_multiplicatively(context, problem, bound.get(), options, std::move(w),
@@ -118,9 +126,9 @@ py::object factorize(py::handle kernel_source, py::handle magnitude_source, doub
   Dense history(result.history.size(), 3);
   for (Index i = 0; i < history.rows(); ++i)
     history.row(i) = Eigen::RowVector3d(result.history[i].data());
-  const Factors& f = result.factors;
-  return py::make_tuple(to_array(f.w), to_array(f.v), to_array(f.kw), to_array(f.gram),
-                        to_array(f.overlaps), to_array(history), result.converged);
+  Factors& f = result.factors;
+  return py::make_tuple(moved(f.w), moved(f.v), moved(f.kw), to_array(f.gram), to_array(f.overlaps),
+                        to_array(history), result.converged);
 }
 
 py::object embed(const Array<double>& coupling_array, double anchor,

@@ -32,8 +32,7 @@ Graph as_graph(const py::handle& matrix, const char* name, Index rows, Index col
   }
   check(ordered, " is malformed: its indices must rise within the columns");
   check(values.allFinite(), " is not finite");
-  return Eigen::Map<const Graph>(rows, cols, values.size(), starts.data(), columns.data(),
-                                 values.data());
+  return to_sparse(rows, cols, starts.data(), columns.data(), values.data());
 }
 
 namespace {

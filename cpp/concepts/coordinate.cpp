@@ -12,11 +12,10 @@ class Sweeps {
       : context_(context),
         problem_(problem),
         anchors_(problem.penalty.diagonal()),
-        earlier_(problem.penalty),
-        later_(problem.penalty) {
-    earlier_.prune([](Index i, Index j, double) { return j < i; });
-    later_.prune([](Index i, Index j, double) { return j > i; });
-  }
+        earlier_(
+            select_links(context, problem.penalty, [](Index i, Index j, double) { return j < i; })),
+        later_(select_links(context, problem.penalty,
+                            [](Index i, Index j, double) { return j > i; })) {}
 
   // Sweeps until one gains little. Changes spread slowly along a graph, so each sweep starts ahead
   // of the last result, by Nesterov's rule. One that ends worse for it is dropped.

@@ -1,8 +1,8 @@
 // The label constraint V = AZ: labelled samples of one class share a row of Z.
 #pragma once
 
+#include "graph/coarsen.h"
 #include "graph/dense.h"
-#include "graph/sparse.h"
 
 namespace viewfold {
 
@@ -27,9 +27,9 @@ class Groups {
   // AᵀV
   Dense collapse(const Context& context, Dense v) const { return apply(context, transposed_, v); }
 
-  // AᵀMA
-  Graph merge(const Context& context, const Graph& graph) const {
-    return identity_ ? graph : merge_nodes(context, graph, matrix_);
+  // M ← AᵀMA
+  void merge(const Context& context, Graph& graph) const {
+    if (!identity_) merge_nodes(context, graph, matrix_).swap(graph);
   }
 
  private:

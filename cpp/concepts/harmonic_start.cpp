@@ -63,12 +63,9 @@ Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& 
 
 }  // namespace
 
-Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& sample_affinity,
+Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& affinity,
                        const Groups& groups) {
-  const Graph affinity = groups.merge(context, sample_affinity);
-  const Dense known = Dense::Identity(groups.count(), groups.classes());
-  Dense values = known;
-  spread_values(context, affinity, groups.classes(), known, 0, values);
+  Dense values = spread_labels(context, affinity, groups.classes());
   const Indices labels = decide(values, groups);
 
   const Dense prior = nearest_means(context, kernel, groups, labels);

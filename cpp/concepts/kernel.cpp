@@ -34,7 +34,8 @@ ConstMapped<T> as_dense(const Rows<T>& rows) {
 template <typename T>
 std::unique_ptr<Kernel> linear_kernel(const Rows<T>& samples) {
   if (samples.sparse()) {
-    const auto x = std::make_shared<const Sparse<T>>(to_sparse(samples));
+    const auto x = std::make_shared<const Sparse<T>>(to_sparse(
+        samples.count, samples.width(), samples.row_starts, samples.columns, samples.values));
     const auto transposed = std::make_shared<const Sparse<T>>(x->transpose());
     return make_kernel<T>([x, transposed](const Context& context, In<T> right, Out<T> out) {
       Matrix<T> concepts(x->cols(), right.cols());

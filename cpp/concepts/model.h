@@ -16,7 +16,7 @@ struct ConceptProblem {
   const Kernel& kernel;
   double trace;  // of K
   const Groups& groups;
-  Graph penalty;  // AᵀMA
+  const Graph& penalty;  // AᵀMA
   double stiffness;
   Index held;  // this many first rows of Z keep their starting values
 };

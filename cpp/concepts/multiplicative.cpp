@@ -53,11 +53,10 @@ class Updates {
       : context_(context),
         problem_(problem),
         magnitude_(magnitude),
-        plus_(problem.penalty),
-        minus_(-problem.penalty) {
-    const auto positive = [](Index, Index, double value) { return value > 0; };
-    plus_.prune(positive);
-    minus_.prune(positive);
+        plus_(select_links(context, problem.penalty, [](Index, Index, double m) { return m > 0; })),
+        minus_(
+            select_links(context, problem.penalty, [](Index, Index, double m) { return m < 0; })) {
+    minus_.coeffs() *= -1;
   }
 
   // b = KV, P = K⁺WS and N = K⁻WS, with K± = (magnitude ± K) / 2

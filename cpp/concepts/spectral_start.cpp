@@ -90,7 +90,7 @@ Indices renumbered(Indices labels, Index classes, Index clusters) {
 
 }  // namespace
 
-Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& sample_affinity,
+Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& affinity,
                        const Groups& groups, const SpectralOptions& options) {
   if (options.clusters == 1) return Indices(groups.count(), 0);
   // Where neighbours say little about a sample, the cheapest cuts are often inside a large cluster.
@@ -98,7 +98,6 @@ Indices spectral_start(const Context& context, const Kernel& kernel, const Graph
   const Index spare = options.trust < 1 ? options.clusters / 4 + 1 : 0;
   const Index clusters = std::min(options.clusters + spare, groups.count());
   const Index components = options.components;
-  const Graph affinity = groups.merge(context, sample_affinity);
   const Vector<double> roots = row_sums(affinity).cwiseSqrt();
   std::mt19937_64 random(options.seed);
 

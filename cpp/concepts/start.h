@@ -17,7 +17,7 @@ struct SpectralOptions {
   std::uint64_t seed;
 };
 
-// Each takes the affinity between samples, and returns a cluster for each row of Z.
+// Each takes the affinity between the rows of Z, and returns a cluster for each of them.
 
 // Clusters an embedding by eigenvectors. Labelled class c is in cluster c.
 Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& affinity,

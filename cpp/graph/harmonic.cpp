@@ -1,14 +1,14 @@
 #include "graph/harmonic.h"
 
-#include "graph/spectrum.h"
+#include "graph/coarsen.h"
 
 namespace viewfold {
 
 // Conjugate gradients for all columns at once, on ((1 + pull) I − N) Y = pull · √D prior, Y = √D H.
 void spread_values(const Context& context, const Graph& affinity, Index fixed, DenseIn prior,
                    double pull, Dense& values) {
-  constexpr int kMostSteps = 1000;
-  constexpr double kTolerance = 1e-4;
+  constexpr int kMostSteps = 200;
+  constexpr double kTolerance = 1e-3;
   const Graph normalised = normalise(affinity);
   const Vector<double> roots = row_sums(affinity).cwiseSqrt();
   Dense image(values.rows(), values.cols());
@@ -40,6 +40,22 @@ void spread_values(const Context& context, const Graph& affinity, Index fixed, D
     squares = next;
   }
   values = roots.cwiseInverse().asDiagonal() * values;
+}
+
+Dense spread_labels(const Context& context, const Graph& affinity, Index classes) {
+  constexpr Index kFewNodes = 2000;
+  const Dense known = Dense::Identity(affinity.rows(), classes);
+  Dense values = known;
+  // Each step carries a label one link further, so long distances are crossed on a coarser graph.
+  if (affinity.rows() > kFewNodes) {
+    const Graph groups = group_nodes(normalise(affinity), classes);
+    if (groups.cols() < 0.8 * groups.rows()) {
+      const Dense coarse = spread_labels(context, merge_nodes(context, affinity, groups), classes);
+      multiply_sparse<double>(context, groups, coarse, values);
+    }
+  }
+  spread_values(context, affinity, classes, known, 0, values);
+  return values;
 }
 
 }  // namespace viewfold

@@ -11,4 +11,7 @@ namespace viewfold {
 void spread_values(const Context& context, const Graph& affinity, Index fixed, DenseIn prior,
                    double pull, Dense& values);
 
+// The same with no pull and no guess, where node c < `classes` is the indicator of class c.
+Dense spread_labels(const Context& context, const Graph& affinity, Index classes);
+
 }  // namespace viewfold

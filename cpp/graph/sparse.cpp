@@ -1,7 +1,5 @@
 #include "graph/sparse.h"
 
-#include <utility>
-
 namespace viewfold {
 namespace {
 
@@ -69,43 +67,6 @@ Indices breadth_first_places(const Context& context, const Graph& graph) {
     }
   }
   return places;
-}
-
-Graph indicator(const Indices& groups, Index count) {
-  Graph matrix(groups.size(), count);
-  matrix.reserve(groups.size());
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    matrix.startVec(i);
-    matrix.insertBack(i, groups[i]) = 1;
-  }
-  matrix.finalize();
-  return matrix;
-}
-
-// Written out because Eigen's general product is several times slower, and cannot be interrupted.
-Graph merge_nodes(const Context& context, const Graph& graph, const Graph& groups) {
-  const Graph members = groups.transpose();
-  Graph merged(groups.cols(), groups.cols());
-  merged.reserve(graph.nonZeros());
-  Indices linked, seen_by(merged.rows(), -1);
-  std::vector<double> sums(merged.rows(), 0);
-  for (Index group = 0; group < merged.rows(); ++group) {
-    if (group % 1024 == 0) context.check_interrupt();
-    linked.clear();
-    for (Graph::InnerIterator member(members, group); member; ++member) {
-      for (Graph::InnerIterator link(graph, member.col()); link; ++link) {
-        const Index other = groups.innerIndexPtr()[link.col()];
-        if (std::exchange(seen_by[other], group) != group) linked.push_back(other);
-        sums[other] += link.value();
-      }
-    }
-    std::sort(linked.begin(), linked.end());
-    merged.startVec(group);
-    for (const Index other : linked)
-      merged.insertBack(group, other) = std::exchange(sums[other], 0);
-  }
-  merged.finalize();
-  return merged;
 }
 
 #define VIEWFOLD_INSTANTIATE(T)                                           \

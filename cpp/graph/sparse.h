@@ -6,7 +6,6 @@
 
 #include "common/matrix.h"
 #include "common/parallel.h"
-#include "common/rows.h"
 
 namespace viewfold {
 
@@ -15,11 +14,32 @@ using Sparse = Eigen::SparseMatrix<T, Eigen::RowMajor, std::int64_t>;
 using Graph = Sparse<double>;
 using Indices = std::vector<Index>;
 
-// A copy of sparse rows that have no scaling and no index.
+// A copy of CSR arrays. Eigen's own would grow the matrix entry by entry.
 template <typename T>
-Sparse<T> to_sparse(const Rows<T>& rows) {
-  return Eigen::Map<const Sparse<T>>(rows.count, rows.width(), rows.row_starts[rows.count],
-                                     rows.row_starts, rows.columns, rows.values);
+Sparse<T> to_sparse(Index rows, Index cols, const std::int64_t* starts, const std::int64_t* columns,
+                    const T* values) {
+  Sparse<T> matrix(rows, cols);
+  matrix.resizeNonZeros(starts[rows]);
+  std::copy_n(starts, rows + 1, matrix.outerIndexPtr());
+  std::copy_n(columns, starts[rows], matrix.innerIndexPtr());
+  std::copy_n(values, starts[rows], matrix.valuePtr());
+  return matrix;
+}
+
+// The links for which keep(row, column, value) holds.
+template <typename Keep>
+Graph select_links(const Context& context, const Graph& graph, const Keep& keep) {
+  Graph kept(graph.rows(), graph.cols());
+  kept.reserve(graph.nonZeros());  // pages that stay unused cost nothing
+  for (Index i = 0; i < graph.rows(); ++i) {
+    if (i % 4096 == 0) context.check_interrupt();
+    kept.startVec(i);
+    for (Graph::InnerIterator link(graph, i); link; ++link) {
+      if (keep(i, link.col(), link.value())) kept.insertBack(i, link.col()) = link.value();
+    }
+  }
+  kept.finalize();
+  return kept;
 }
 
 // out = rows [first, first + out.rows()) of a b, on the calling thread. `a` must be compressed.
@@ -42,11 +62,5 @@ inline Vector<double> row_sums(const Graph& graph) {
 
 // Each node's place in a breadth-first walk. In that order, linked nodes are near in memory.
 Indices breadth_first_places(const Context& context, const Graph& graph);
-
-// The matrix with a 1 at (i, groups[i]).
-Graph indicator(const Indices& groups, Index count);
-
-// PᵀSP for an indicator matrix P: the graph between groups of nodes.
-Graph merge_nodes(const Context& context, const Graph& graph, const Graph& groups);
 
 }  // namespace viewfold

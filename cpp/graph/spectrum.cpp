@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "common/cholesky.h"
+#include "graph/coarsen.h"
 
 namespace viewfold {
 namespace {
@@ -78,26 +79,6 @@ void refine(const Context& context, const Operator& op, Index wanted, double tol
   }
 }
 
-// The 0/1 matrix that joins each node with its most strongly linked neighbour. A group never spans
-// two components, so the coarse graph has the same null space.
-Graph group_nodes(const Graph& normalised) {
-  Indices groups(normalised.rows(), -1);
-  Index count = 0;
-  for (Index i = 0; i < normalised.rows(); ++i) {
-    if (groups[i] >= 0) continue;
-    Index partner = i;
-    double strongest = 0;
-    for (Graph::InnerIterator link(normalised, i); link; ++link) {
-      if (link.col() == i || link.value() <= strongest) continue;
-      partner = link.col();
-      strongest = link.value();
-    }
-    if (groups[partner] < 0) groups[partner] = count++;
-    groups[i] = groups[partner];
-  }
-  return indicator(groups, count);
-}
-
 Eigenpairs solve_level(const Context& context, const Graph& affinity, Index wanted, Index width,
                        bool finest, std::mt19937_64& random) {
   const Index n = affinity.rows();
@@ -106,7 +87,7 @@ Eigenpairs solve_level(const Context& context, const Graph& affinity, Index want
     const Eigenpairs all = symmetric_eigenpairs(Dense(op.normalised));
     return {all.values.head(width), all.vectors.leftCols(width)};
   }
-  const Graph groups = group_nodes(op.normalised);
+  const Graph groups = group_nodes(op.normalised, 0);
   if (groups.cols() < 3 * width || groups.cols() > 0.8 * n) {
     const Dense start = Dense::NullaryExpr(n, width, [&] { return draw(random) - 0.5; });
     Eigenpairs pairs = rayleigh_ritz(context, op, start);
@@ -117,8 +98,11 @@ Eigenpairs solve_level(const Context& context, const Graph& affinity, Index want
   const Graph coarse = merge_nodes(context, affinity, groups);
   Eigenpairs pairs = solve_level(context, coarse, wanted, width, false, random);
   // This map keeps the vectors orthonormal, and their Rayleigh quotients as they were.
-  const Graph spread = row_sums(affinity).cwiseSqrt().asDiagonal() * groups *
-                       row_sums(coarse).cwiseSqrt().cwiseInverse().asDiagonal();
+  const Vector<double> degrees = row_sums(affinity), coarse_degrees = row_sums(coarse);
+  Graph spread = groups;
+  for (Index i = 0; i < n; ++i) {
+    spread.valuePtr()[i] = std::sqrt(degrees[i] / coarse_degrees[spread.innerIndexPtr()[i]]);
+  }
   Dense vectors(n, width);
   multiply_sparse<double>(context, spread, pairs.vectors, vectors);
   pairs.vectors.swap(vectors);
@@ -127,17 +111,6 @@ Eigenpairs solve_level(const Context& context, const Graph& affinity, Index want
 }
 
 }  // namespace
-
-Graph normalise(const Graph& affinity) {
-  const Vector<double> scales = row_sums(affinity).cwiseSqrt().cwiseInverse();
-  Graph normalised = affinity;
-  for (Index i = 0; i < normalised.rows(); ++i) {
-    for (Graph::InnerIterator link(normalised, i); link; ++link) {
-      link.valueRef() *= scales[i] * scales[link.col()];
-    }
-  }
-  return normalised;
-}
 
 Eigenpairs leading_eigenpairs(const Context& context, const Graph& affinity, Index wanted,
                               Index width, std::mt19937_64& random) {

@@ -10,9 +10,6 @@
 
 namespace viewfold {
 
-// S is symmetric and non-negative, and each of its rows has a positive sum.
-Graph normalise(const Graph& affinity);
-
 // `width` eigenpairs of N, of which the first `wanted` are converged.
 Eigenpairs leading_eigenpairs(const Context& context, const Graph& affinity, Index wanted,
                               Index width, std::mt19937_64& random);

@@ -13,6 +13,7 @@ from viewfold._samples import Rows
 
 _RIDGE = 0.1  # of a local predictor, relative to the mean squared distance to its neighbours
 _TRUST_RANGE = (0.1, 1e6)
+_BLOCK_ROWS = 2**16  # of a sparse product, which cannot be interrupted
 _MOST_LINKS = 32  # that a local predictor takes from a user's graph, unless n_neighbors is larger
 
 
@@ -44,7 +45,11 @@ def _equal_weights(predictors: Any) -> Any:
 def _squared_errors(predictors: Any) -> Any:
     """(I - G)ᵀ(I - G), without the samples that have no neighbour to be predicted from."""
     errors = diagonal(np.diff(predictors.indptr) > 0) - predictors
-    return errors.T.tocsr() @ errors
+    transposed = errors.T.tocsr()
+    if errors.shape[0] <= _BLOCK_ROWS:
+        return transposed @ errors
+    firsts = range(0, errors.shape[0], _BLOCK_ROWS)
+    return sparse.vstack([transposed[first : first + _BLOCK_ROWS] @ errors for first in firsts])
 
 
 def _laplacian(predictors: Any) -> Any:

@@ -1,0 +1,21 @@
+// Graphs between groups of nodes, on which the solvers find a good start cheaply.
+#pragma once
+
+#include "graph/sparse.h"
+
+namespace viewfold {
+
+// D^(-1/2) S D^(-1/2), where D holds the row sums of the affinity S, which are positive.
+Graph normalise(const Graph& affinity);
+
+// The indicator matrix that joins each node with its most strongly linked neighbour. A group never
+// spans two components. Each of the first `apart` nodes stays alone, and keeps its number.
+Graph group_nodes(const Graph& normalised, Index apart);
+
+// The matrix with a 1 at (i, groups[i]).
+Graph indicator(const Indices& groups, Index count);
+
+// PᵀSP for an indicator matrix P: the graph between groups of nodes.
+Graph merge_nodes(const Context& context, const Graph& graph, const Graph& groups);
+
+}  // namespace viewfold

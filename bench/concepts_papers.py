@@ -59,7 +59,7 @@ def family(**shared: Any) -> dict[str, partial]:
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--tables", nargs="+", choices=["peers", "random", "spectral"])
-    arguments.add_argument("--seeds", type=int, default=3)
+    arguments.add_argument("--seeds", type=int, default=2)
     arguments.add_argument("--iterations", type=int, default=300, help="from the random start")
     arguments.add_argument("--alpha", type=float, default=10.0, help="from the random start")
     options = arguments.parse_args()

@@ -66,6 +66,8 @@ def test_scales_past_the_range_of_the_type_are_refused():
     for extreme in (X * 1e-100, (X * 1e18).astype(np.float32)):
         with pytest.raises(ValueError, match="Rescale X"):
             fit(LRCF, extreme, y)
+    with pytest.raises(ValueError, match="fitted in float32"):
+        fit(LRCF, X.astype(np.float32), y).predict(X * 1e100)
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -148,6 +150,7 @@ viewfold.LRCF(2, kernel="rbf").fit(X)
 """
 
 
+@pytest.mark.process
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
 def test_under_a_memory_cap_the_linear_kernel_fits_and_rbf_is_refused():
     run = subprocess.run([sys.executable, "-c", CAPPED], capture_output=True, text=True)
@@ -203,6 +206,7 @@ CALLS = {
             8: [FACTOR[:5], FACTOR[:, :1]],
         },
     ),
+    "breadth_first_places": ([ring(), 6], {0: BAD_GRAPHS, 1: [5]}),
     "embed_rows": ([np.eye(2), 1.0, FACTOR, FACTOR, 1], {0: [np.eye(3)], 3: [FACTOR[:5]]}),
     "kmeans": ([FACTOR, 2, 0, 1], {0: [FACTOR * np.nan, FACTOR[0]], 1: [0, 7]}),
 }
@@ -216,3 +220,11 @@ def test_bindings_refuse_malformed_arguments(name):
         for value in values:
             with pytest.raises(ValueError, match=r"must|shape|malformed|range|finite|kernel"):
                 function(*good[:position], value, *good[position + 1 :])
+
+
+@pytest.mark.parametrize("array", ["indices", "indptr"])
+def test_a_malformed_sparse_graph_is_refused(array):
+    graph = ring()
+    getattr(graph, array)[3] = 10**8
+    with pytest.raises(ValueError, match=r"ind(ex|ices|ptr)"):
+        LRCF(2).fit(ROWS.values, graph=graph)

@@ -109,8 +109,10 @@ def test_bad_graphs_are_refused(graph, message):
         fit(LRCF, *blobs(), graph)
 
 
+@pytest.mark.process
 def test_approximate_neighbours_from_pynndescent():
-    pynndescent = pytest.importorskip("pynndescent")
+    import pynndescent  # takes seconds
+
     X, y = blobs(1500, 20, 5)
     neighbours, _ = pynndescent.NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph
     assert clustering_accuracy(y, fit(LRCF, X, y, neighbours[:, :6]).labels_) == 1

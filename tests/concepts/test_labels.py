@@ -32,6 +32,9 @@ def hidden(values, mark):
             for t in ("Int64", "category", float)
         ],
         (Y - 1, np.array(hidden(Y - 1, np.nan))),
+        *[(NAMES, pd.Series(hidden(NAMES, mark))) for mark in ("-1", "")],
+        (NUMBERS, np.ma.masked_where(~KNOWN, np.where(KNOWN, NUMBERS, 0))),
+        (NUMBERS, pd.Categorical(hidden(NUMBERS, None))),
         (NAMES, NAMES),
     ],
 )
@@ -88,6 +91,12 @@ def test_one_label_a_class_follows_the_curves():
     assert (LRCCF().fit(X, partial).transduction_ == y).mean() > 0.99
 
 
+@pytest.mark.filterwarnings("error")
+def test_many_classes_with_one_label_each():
+    X, y = blobs(300, 20, k=30)
+    assert_array_equal(LRCCF().fit(X, first_labels(y, 30)).transduction_, y)
+
+
 def test_unequal_classes_and_a_class_of_one_sample():
     X, y = make_blobs([210, 41, 1], centers=[(0, 0), (8, 0), (0, 20)], random_state=0)
     partial = np.where((np.arange(252) % 8 == 0) | (y == 2), y, -1)
@@ -123,3 +132,11 @@ def test_the_clusters_are_at_least_the_classes_and_at_most_the_free_rows():
     assert LRCCF(2).fit(X, Y).embedding_.shape == (90, 3)
     with pytest.raises(ValueError, match="at most 3 clusters"):
         LRCCF(4).fit(X, Y)
+
+
+def test_a_few_labels_cross_a_long_graph():
+    """At this size the labels start on coarser graphs, and Z is stored in the graph's order."""
+    X, y = make_moons(15_000, noise=0.08, random_state=0)
+    model = LRCCF().fit(X, first_labels(y, 6))
+    assert (model.transduction_ == y).mean() > 0.99
+    assert len(np.unique(model.embedding_[:6], axis=0)) == 2

@@ -111,6 +111,13 @@ def test_regularization_follows_how_well_neighbours_predict():
     assert fit(LRCF, X, y, alpha=7).regularization_ == pytest.approx(expected)
 
 
+def test_a_formed_kernel_gives_the_same_graph_as_the_features():
+    X, y = blobs(60, 200, spread=3)
+    model = fit(LRCF, X, y, scaling=None)
+    terms = reference_problem(model, X).terms(model.concept_weights_, model.embedding_)
+    assert_allclose([history[-1] for history in model.objective_terms_.values()], terms)
+
+
 def test_running_out_of_iterations_warns():
     X, y = blobs(spread=2)
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):

@@ -69,7 +69,7 @@ def read_graph(graph: Any, n: int) -> Any:
         graph = np.asarray(graph)
     is_table = graph.ndim == 2 and graph.shape[0] == n and graph.dtype.kind in "fiub"
     is_lists = is_table and not sparse.issparse(graph) and graph.dtype.kind in "iu"
-    if is_lists and (graph.shape[1] != n or graph.max() == n - 1 > 1):
+    if is_lists and graph.shape[1] != n:
         if graph.size and not -1 <= graph.min() <= graph.max() < n:
             raise ValueError(
                 f"graph lists neighbours from {graph.min()} to {graph.max()}, but they must be row "
@@ -78,6 +78,9 @@ def read_graph(graph: Any, n: int) -> Any:
         rows, places = np.nonzero(graph >= 0)
         columns = graph[rows, places]
     elif is_table and graph.shape[1] == n:
+        if getattr(graph, "format", None) in ("csr", "csc", "bsr"):
+            graph = graph.copy()
+            graph.check_format(full_check=True)  # SciPy's conversions trust the indices
         entries = sparse.coo_array(graph)
         if not np.isfinite(entries.data).all():
             raise ValueError("graph contains NaN or infinity. Leave out the links that are absent.")

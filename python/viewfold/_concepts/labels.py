@@ -40,7 +40,8 @@ def read_partial_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if not known.any():
         raise ValueError("y has no known label. To cluster without labels, use LRCF.")
     assert_all_finite(labels, input_name="y")
-    check_classification_targets(labels)
+    # Twice over, or one label a class would be taken for a sign of a regression target.
+    check_classification_targets(np.tile(labels, 2))
     classes, positions = np.unique(labels, return_inverse=True)
     codes = np.full(len(known), -1)
     codes[known] = positions
@@ -54,7 +55,11 @@ def split_known(y: Any, classes: np.ndarray | None) -> tuple[np.ndarray, np.ndar
     `classes`, or before those are known, a number beside one of the other marks.
     """
     # As objects, a list's NaN does not become text, nor a nullable column's integers floats.
-    if hasattr(y, "iloc") and not isinstance(getattr(y, "dtype", None), np.dtype):
+    if isinstance(y, np.ma.MaskedArray):
+        y = y.tolist()  # masked entries become None
+    elif type(y).__module__.startswith("pandas") and not isinstance(
+        getattr(y, "dtype", None), np.dtype
+    ):
         y = y.astype(object)
     values = np.asarray(y, object if isinstance(y, list | tuple) else None)
     values = column_or_1d(values, warn=True)
@@ -63,7 +68,10 @@ def split_known(y: Any, classes: np.ndarray | None) -> tuple[np.ndarray, np.ndar
     else:
         blank = values != values
     labels = values[~blank]
-    minus_one = np.isin(labels, ["-1", "nan"]) if labels.dtype.kind == "U" else labels == -1
+    minus_one = labels == -1
+    if labels.dtype.kind in "UO":
+        # What a blank or -1 becomes in a column of text.
+        minus_one |= (labels == "-1") | (labels == "nan") | (labels == "")
     rest = _narrowed(labels[~minus_one])
     if classes is not None:
         is_class = -1 in classes.tolist()

@@ -49,4 +49,7 @@ class ConceptModel:
 
     def _scaled(self, table: Table, threads: int) -> Any:
         values, _ = self.scaling.apply(read_samples(table, self.views, threads), table, threads)
-        return values.astype(self.space.values.dtype, copy=False)
+        dtype = self.space.values.dtype
+        if values.dtype.itemsize > dtype.itemsize and abs(values).max() > np.finfo(dtype).max:
+            raise ValueError(f"X holds values too large for a model fitted in {dtype}. Rescale it.")
+        return values.astype(dtype, copy=False)

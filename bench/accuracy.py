@@ -39,12 +39,11 @@ def ridge_on_scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.nd
     scaling, blocks = LWDR(views).fit(X, y).scaling_, []
     for view in views.values():
         rows = np.vstack([dense(X[:, view]), dense(new[:, view])])
-        rows = rows if scaling == "standard" else normalize(rows)
+        own = "standard" if scaling == "pareto" and rows.shape[1] < 10 else scaling
+        rows = rows if own == "standard" else normalize(rows)
         rows = rows - rows[: len(y)].mean(axis=0)
         spread = rows[: len(y)].std(axis=0)
-        rows /= (
-            np.where(spread > 0, spread, 1) ** {"standard": 1, "pareto": 0.5, "cosine": 0}[scaling]
-        )
+        rows /= np.where(spread > 0, spread, 1) ** {"standard": 1, "pareto": 0.5, "cosine": 0}[own]
         blocks.append(rows / np.linalg.norm(rows[: len(y)]) * len(y) ** 0.5)
     rows = np.hstack(blocks)
     return clone(RIDGE).fit(rows[: len(y)], y).predict(rows[len(y) :])

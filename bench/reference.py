@@ -275,7 +275,11 @@ def objective(
 class Rule:
     """The default classification rule, given the unit-length features of each class's samples."""
 
-    def __init__(self, stored: list[np.ndarray]) -> None:
+    def __init__(
+        self, stored: list[np.ndarray], centres: np.ndarray, bias: np.ndarray, gain: np.ndarray
+    ) -> None:
+        self.centres, self.gain = centres.T.copy(), gain
+        self.bias = bias - (centres**2).sum(axis=1) / 2
         sizes = np.array([len(own) for own in stored])
         # Classes of one size share one product and one partition.
         self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
@@ -290,4 +294,4 @@ class Rule:
             count = int(cosines.shape[2] ** 0.5)
             cosines.partition(-count)
             scores[:, members] = cosines[..., -count:].mean(axis=2)
-        return scores.argmax(axis=1)
+        return (self.gain * (scores - 1) + features @ self.centres + self.bias).argmax(axis=1)

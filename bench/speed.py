@@ -13,7 +13,6 @@ from scipy import io, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import normalize
 from sklearn.utils import check_array
 
 from bench import reference, timing
@@ -67,10 +66,9 @@ def predictions(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     model = LWDR(shape.widths, scaling="standard").fit(X, y)
     W, b = np.ascontiguousarray(model.coef_.T), model.intercept_
     # The metric folds into the coefficients, so NumPy's rule needs no product for it.
-    metric = model._fitted_.model.anchors.metric
-    folded, shift = W @ metric, b @ metric
-    stored = [normalize(X[y == label][:256] @ folded + shift) for label in model.classes_]
-    rule = reference.Rule(stored)
+    own = model._fitted_.model.rule
+    folded, shift = W @ own.metric, b @ own.metric
+    rule = reference.Rule(np.split(own.anchors, own.bounds[1:-1]), own.centres, own.bias, own.gain)
     batch = np.resize(X, (min(5000, 2 * 10**7 // X.shape[1]), X.shape[1]))
     for name, rows in (("batch", batch), ("one row", X[:1])):
         calls = {

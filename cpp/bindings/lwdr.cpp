@@ -1,6 +1,6 @@
 #include "bindings/convert.h"
+#include "lwdr/class_geometry.h"
 #include "lwdr/class_scores.h"
-#include "lwdr/metric.h"
 #include "lwdr/reduce.h"
 #include "lwdr/solve.h"
 
@@ -157,34 +157,38 @@ py::object reduce(py::handle source, py::handle groups, const Array<double>& roo
   });
 }
 
-py::object metric(const Array<double>& source, py::handle classes, py::handle weights, double floor,
-                  int threads) {
-  const auto features = as_matrix(source, "features");
-  const Bounds bounds = as_bounds(classes, "classes", features.rows());
-  const Vector<double> counts = positive_vector(weights, "weights", features.rows());
-  return to_array(released(threads, [&](const Context& context) {
-    return within_class_metric(context, features, bounds, counts, floor);
-  }));
+py::tuple geometry(const Array<double>& source, py::handle classes,
+                   const Array<double>& root_weights, double floor, int threads) {
+  const auto fitted = as_matrix(source, "fitted");
+  const Labels labels = read_labels(classes, root_weights, fitted.rows());
+  const ClassGeometry found = released(threads, [&](const Context& context) {
+    return class_geometry(context, fitted, labels, floor);
+  });
+  return py::make_tuple(to_array(found.means), to_array(found.metric), found.mean_square);
 }
 
-py::object scores(const py::array& source, py::handle stored, py::handle classes,
-                  const Array<double>& weights, const Array<double>& quotas, int threads) {
-  return by_dtype(source, [&](auto zero) {
-    using T = decltype(zero);
-    const auto feature_array = source.cast<Array<T>>(), anchor_array = stored.cast<Array<T>>();
-    const auto features = as_matrix(feature_array, "features");
-    const auto directions = as_matrix(anchor_array, "anchors", kAnySize, features.cols());
-    const Bounds bounds = as_bounds(classes, "classes", directions.rows());
-    const Anchors<T> anchors{directions, bounds, as_vector(weights, "weights", directions.rows()),
-                             as_vector(quotas, "quotas", count_parts(bounds))};
-    require((anchors.quotas.array() > 0).all() && (anchors.weights.array() > 0).all(),
-            "weights and quotas must be positive");
-    Result<T> out(features.rows(), count_parts(bounds));
-    released(threads, [&](const Context& context) {
-      class_scores<T>(context, features, anchors, out.matrix);
-    });
-    return out.array;
-  });
+py::object scores(const Array<double>& source, const Array<double>& anchors, py::handle classes,
+                  const Array<double>& weights, const Array<double>& quotas,
+                  const Array<double>& bias, const Array<double>& gain,
+                  const Array<double>& centres, int threads) {
+  const auto features = as_matrix(source, "features");
+  const auto directions = as_matrix(anchors, "anchors", kAnySize, features.cols());
+  const Bounds bounds = as_bounds(classes, "classes", directions.rows());
+  const Index count = count_parts(bounds);
+  const Rule rule{directions,
+                  bounds,
+                  as_vector(weights, "weights", directions.rows()),
+                  as_vector(quotas, "quotas", count),
+                  as_vector(bias, "bias", count),
+                  as_vector(gain, "gain", count),
+                  as_matrix(centres, "centres", centres.size() ? count : 0, features.cols())};
+  require((rule.quotas.array() > 0).all() && (rule.weights.array() > 0).all() &&
+              (rule.gain.array() >= 0).all(),
+          "weights, quotas and gain must be positive");
+  Result<double> out(features.rows(), count);
+  released(threads,
+           [&](const Context& context) { class_scores(context, features, rule, out.matrix); });
+  return out.array;
 }
 
 }  // namespace
@@ -194,7 +198,7 @@ void bind_lwdr(py::module_& module) {
   module.def("solve_in_feature_space", &solve_features);
   module.def("left_out_ridge", &left_out);
   module.def("reduce_groups", &reduce);
-  module.def("within_class_metric", &metric);
+  module.def("class_geometry", &geometry);
   module.def("class_scores", &scores);
 }
 

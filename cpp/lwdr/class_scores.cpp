@@ -8,33 +8,28 @@
 namespace viewfold::lwdr {
 namespace {
 
-template <typename T>
-constexpr Index kLanes = 128 / sizeof(T);
-template <typename T>
-using Lanes = Eigen::Array<T, 1, kLanes<T>>;
-template <typename T>
-using LaneRows = Eigen::Array<T, Eigen::Dynamic, kLanes<T>, Eigen::RowMajor>;
+constexpr Index kLanes = 16;
+using Lanes = Eigen::Array<double, 1, kLanes>;
+using LaneRows = Eigen::Array<double, Eigen::Dynamic, kLanes, Eigen::RowMajor>;
 
 // Keeps the `count` largest rows of `cosines` in each lane of `best`, in descending order.
-template <typename T>
-Lanes<T> mean_of_largest(const LaneRows<T>& cosines, Index size, Index count, LaneRows<T>& best) {
+Lanes mean_of_largest(const LaneRows& cosines, Index size, Index count, LaneRows& best) {
   for (Index i = 0; i < size; ++i) {
-    Lanes<T> value = cosines.row(i);
+    Lanes value = cosines.row(i);
     for (Index slot = 0; slot < std::min(i, count); ++slot) {
-      const Lanes<T> held = best.row(slot);
+      const Lanes held = best.row(slot);
       best.row(slot) = held.max(value);
       value = held.min(value);
     }
     if (i < count) best.row(i) = value;
   }
-  Lanes<T> sum = Lanes<T>::Zero();
+  Lanes sum = Lanes::Zero();
   for (Index slot = 0; slot < count; ++slot) sum += best.row(slot);
-  return sum / T(count);
+  return sum / count;
 }
 
 // Takes the nearest anchors until their weights fill the quota, the last one in part.
-template <typename T>
-T weighted_mean_of_largest(std::vector<std::pair<T, double>>& candidates, double quota) {
+double weighted_mean_of_largest(std::vector<std::pair<double, double>>& candidates, double quota) {
   std::make_heap(candidates.begin(), candidates.end());
   double sum = 0, left = quota;
   for (auto end = candidates.end(); left > 0 && end != candidates.begin(); --end) {
@@ -43,60 +38,56 @@ T weighted_mean_of_largest(std::vector<std::pair<T, double>>& candidates, double
     left -= share;
     std::pop_heap(candidates.begin(), end);
   }
-  return T(sum / (quota - left));
+  return sum / (quota - left);
 }
 
 }  // namespace
 
-template <typename T>
-void class_scores(const Context& context, In<T> features, const Anchors<T>& anchors,
-                  Out<T> scores) {
-  constexpr Index lanes = kLanes<T>;
-  const Index classes = count_parts(anchors.classes), total = anchors.classes.back();
+void class_scores(const Context& context, In<double> features, const Rule& rule,
+                  Out<double> scores) {
+  const Index classes = count_parts(rule.classes), c = features.cols();
   Index largest = 0;
   std::vector<char> uniform(classes);
   for (Index j = 0; j < classes; ++j) {
-    const Index first = anchors.classes[j], size = anchors.classes[j + 1] - first;
+    const Index first = rule.classes[j], size = rule.classes[j + 1] - first;
     largest = std::max(largest, size);
-    uniform[j] = (anchors.weights.segment(first, size).array() == 1).all() &&
-                 anchors.quotas[j] == std::floor(anchors.quotas[j]) && anchors.quotas[j] <= size;
+    uniform[j] = (rule.weights.segment(first, size).array() == 1).all() &&
+                 rule.quotas[j] == std::floor(rule.quotas[j]) && rule.quotas[j] <= size;
   }
+  const Vector<double> centre_squares = rule.centres.rowwise().squaredNorm();
 
-  const double work = 1.0 * features.rows() * total * (features.cols() + 2 * std::sqrt(largest));
-  parallel_blocks(context, features.rows(), 4 * lanes, work, [&](Index start, Index count) {
-    Matrix<T> queries = Matrix<T>::Zero(features.cols(), lanes);
-    LaneRows<T> cosines(largest, lanes), best(largest, lanes);
-    std::vector<std::pair<T, double>> candidates;
-    for (Index row = start; row < start + count; row += lanes) {
-      const Index used = std::min(lanes, start + count - row);
+  const double work = 1.0 * features.rows() * rule.anchors.rows() * (c + 2 * std::sqrt(largest));
+  parallel_blocks(context, features.rows(), 4 * kLanes, work, [&](Index start, Index count) {
+    Matrix<double> queries = Matrix<double>::Zero(c, kLanes), along(rule.centres.rows(), kLanes);
+    LaneRows cosines(largest, kLanes), best(largest, kLanes);
+    Lanes lengths = Lanes::Zero(), nearness = Lanes::Zero();
+    std::vector<std::pair<double, double>> candidates;
+    for (Index row = start; row < start + count; row += kLanes) {
+      const Index used = std::min(kLanes, start + count - row);
       for (Index q = 0; q < used; ++q) {
         double squares = 0;
         for (const double value : features.row(row + q)) squares += value * value;
-        const double inverse = squares > 0 ? 1 / std::sqrt(squares) : 0;
-        for (Index k = 0; k < features.cols(); ++k)
-          queries(k, q) = T(features(row + q, k) * inverse);
+        lengths[q] = std::sqrt(squares);
+        queries.col(q) = features.row(row + q) * (squares > 0 ? 1 / lengths[q] : 0);
       }
+      multiply<double>(context, rule.centres, queries, along);
       for (Index j = 0; j < classes; ++j) {
-        const Index first = anchors.classes[j], size = anchors.classes[j + 1] - first;
-        multiply<T>(context, anchors.directions.middleRows(first, size), queries,
-                    Mapped<T>(cosines.data(), size, lanes, {lanes}));
-        if (uniform[j]) {
-          const Lanes<T> means = mean_of_largest<T>(cosines, size, Index(anchors.quotas[j]), best);
-          for (Index q = 0; q < used; ++q) scores(row + q, j) = means[q];
-          continue;
+        const Index first = rule.classes[j], size = rule.classes[j + 1] - first;
+        multiply<double>(context, rule.anchors.middleRows(first, size), queries,
+                         Mapped<double>(cosines.data(), size, kLanes, {kLanes}));
+        if (uniform[j]) nearness = mean_of_largest(cosines, size, Index(rule.quotas[j]), best);
+        for (Index q = 0; !uniform[j] && q < used; ++q) {
+          candidates.resize(size);
+          for (Index i = 0; i < size; ++i) candidates[i] = {cosines(i, q), rule.weights[first + i]};
+          nearness[q] = weighted_mean_of_largest(candidates, rule.quotas[j]);
         }
-        candidates.resize(size);
-        for (Index q = 0; q < used; ++q) {
-          for (Index i = 0; i < size; ++i)
-            candidates[i] = {cosines(i, q), anchors.weights[first + i]};
-          scores(row + q, j) = weighted_mean_of_largest(candidates, anchors.quotas[j]);
-        }
+        Lanes score = rule.bias[j] - rule.gain[j] * (1 - nearness);
+        if (along.size())
+          score += lengths * (along.row(j).array() - lengths / 2) - centre_squares[j] / 2;
+        scores.col(j).segment(row, used) = score.head(used);
       }
     }
   });
 }
-
-template void class_scores<float>(const Context&, In<float>, const Anchors<float>&, Out<float>);
-template void class_scores<double>(const Context&, In<double>, const Anchors<double>&, Out<double>);
 
 }  // namespace viewfold::lwdr

@@ -1,4 +1,6 @@
-// The classification rule: the mean cosine to the nearest stored samples of each class.
+// The classification rules. With r the mean cosine distance to the nearest anchors of class j:
+//
+//     score[j] = bias[j] − gain[j]·r − ½‖features − centres[j]‖²
 #pragma once
 
 #include "common/matrix.h"
@@ -6,15 +8,16 @@
 
 namespace viewfold::lwdr {
 
-template <typename T>
-struct Anchors {
-  ConstMapped<T> directions;  // unit rows, sorted by class
+struct Rule {
+  ConstMapped<double> anchors;  // unit rows, sorted by class
   Bounds classes;
   Eigen::Map<const Vector<double>> weights;  // how many samples each anchor counts as
   Eigen::Map<const Vector<double>> quotas;   // how many samples each class averages over
+  Eigen::Map<const Vector<double>> bias, gain;
+  ConstMapped<double> centres;  // without rows, the last term is left out
 };
 
-template <typename T>
-void class_scores(const Context& context, In<T> features, const Anchors<T>& anchors, Out<T> scores);
+void class_scores(const Context& context, In<double> features, const Rule& rule,
+                  Out<double> scores);
 
 }  // namespace viewfold::lwdr

@@ -61,12 +61,15 @@ def class_scores(
     classes: ndarray,
     weights: ndarray,
     quotas: ndarray,
+    bias: ndarray,
+    gain: ndarray,
+    centres: ndarray,
     threads: int,
     /,
 ) -> ndarray: ...
-def within_class_metric(
-    features: ndarray, classes: ndarray, weights: ndarray, floor: float, threads: int, /
-) -> ndarray: ...
+def class_geometry(
+    fitted: ndarray, classes: ndarray, root_weights: ndarray, floor: float, threads: int, /
+) -> tuple[ndarray, ndarray, float]: ...
 def nearest_neighbours(
     queries: Rows | None, references: Rows, is_kernel: bool, count: int, threads: int, /
 ) -> tuple[ndarray, ndarray]: ...

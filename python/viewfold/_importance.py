@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from viewfold._input import check_same_index, read_new_table
-from viewfold._params import check_count
+from viewfold._params import check_count, check_scorer
 
 
 def view_importance(
@@ -60,7 +59,7 @@ def view_importance(
             f"view_importance needs an LWDR, LWDRCV or LRCCF; got {type(estimator).__name__}."
         )
 
-    scorer = check_scoring(estimator, scoring)
+    scorer = check_scorer(estimator, scoring)
     table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(y)
 
     def score(rows: Any) -> float:

@@ -49,6 +49,11 @@ def read_new_table(X: Any, views: Views, estimator_name: str) -> Table:
 
 def column_labels(X: Any) -> np.ndarray | None:
     """The column labels of a DataFrame, and None for anything else."""
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError(
+            "X is a Dask collection. Fit with viewfold.distributed.fit(estimator, X, y), and "
+            "predict with X.map_blocks or X.map_partitions; or pass X.compute()."
+        )
     return np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
 
 

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import check_scoring
 
 
 def check_number(name: str, value: Any, *, allow_zero: bool = False) -> float:
@@ -38,6 +39,15 @@ def check_flag(name: str, value: Any) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
     raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_scorer(estimator: Any, scoring: Any) -> Any:
+    """Return the scorer for one metric."""
+    if scoring is None or isinstance(scoring, str) or callable(scoring):
+        return check_scoring(estimator, scoring)
+    raise ValueError(
+        f"scoring must be None, the name of one metric or a callable; got {scoring!r}."
+    )
 
 
 def check_threads(n_threads: Any) -> int:

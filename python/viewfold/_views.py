@@ -150,7 +150,8 @@ def _select_by_name(entry: str, selector: Any, columns: np.ndarray | None) -> np
         )
     if isinstance(selector, str):
         # "rna" means the "rna__" columns of stack_views or a ColumnTransformer, not "rna2__" too.
-        labels = columns.astype(str)
+        # The first level of a MultiIndex serves as such a prefix.
+        labels = np.array([f"{c[0]}__" if isinstance(c, tuple) else str(c) for c in columns])
         whole = np.char.startswith(labels, selector + "__")
         return np.flatnonzero(whole if whole.any() else np.char.startswith(labels, selector))
     position = {label: j for j, label in enumerate(columns)}

@@ -101,7 +101,10 @@ def _matching_blocks(values: Any, X: Any, count: int, name: str) -> list[Any]:
                 f"Dask does not know the sizes of the blocks of X, so {name} must be a Dask "
                 "collection with the same blocks."
             )
-        values = dask.array.from_array(np.asarray(values), chunks=-1)
+        values = np.asarray(values, object if isinstance(values, list | tuple) else None)
+        values = dask.array.from_array(
+            values if values.ndim else np.full(X.shape[0], values), chunks=-1
+        )
     if isinstance(values, dask.array.Array) and not np.isnan([*sizes, values.shape[0]]).any():
         if values.shape[0] != X.shape[0]:
             raise ValueError(f"X has {X.shape[0]} rows, but {name} has {values.shape[0]}.")

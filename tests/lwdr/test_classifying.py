@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer, recall_score, roc_auc_score
+from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import normalize
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
 
 from viewfold import LWDR, LWDRCV
 
@@ -28,15 +32,75 @@ def test_scores_are_mean_cosines_to_the_nearest_of_each_class(n_neighbors):
     new = X[:37] + 0.3
     stored, features = model.transform(X), model.transform(new)
     if n_neighbors == "auto":
-        within = sum(np.cov(stored[y == c].T, ddof=0) * (y == c).sum() for c in range(3))
-        floor = 0.03 * stored.var(axis=0).mean() * len(y)
+        within = sum(np.cov(stored[y == c].T, ddof=0) * (y == c).mean() for c in range(3))
+        floor = 0.03 * stored.var(axis=0).mean()
         metric = np.linalg.cholesky(np.linalg.inv(within + floor * np.eye(3)))
         stored, features = stored @ metric, features @ metric
     cosines = normalize(features) @ normalize(stored).T
     for c in range(3):
         count = int((y == c).sum() ** 0.5) if n_neighbors == "auto" else n_neighbors
         wanted = np.sort(cosines[:, y == c])[:, -count:].mean(axis=1)
-        assert_allclose(model.decision_function(new)[:, c], wanted, atol=1e-10)
+        if n_neighbors == "auto":
+            to_neighbours = 6 * (stored**2).sum(axis=1).mean() * (1 - wanted)
+            to_mean = ((features - stored[y == c].mean(axis=0)) ** 2).sum(axis=1) / 2
+            wanted = np.log((y == c).mean()) - to_mean - to_neighbours
+        assert_close(model.decision_function(new)[:, c], wanted)
+
+
+def split_score(X, y, scoring, model):
+    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
+    return get_scorer(scoring)(model.fit(X_train, y_train), X_test, y_test)
+
+
+def rare_class():
+    rng = np.random.default_rng(0)
+    y = (rng.random(20_000) < 0.03).astype(int)
+    return rng.normal(size=(20_000, 10)) + 1.5 * np.outer(y, np.eye(10)[0]), y
+
+
+def one_bit():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(4000, 1))
+    return X, X[:, 0] ^ (rng.random(4000) < 0.1)
+
+
+def rare_flags():
+    rng = np.random.default_rng(1)
+    X = rng.random((30_000, 25)) < 0.03
+    return X, rng.logistic(size=30_000) < 3 * X @ rng.normal(size=25) - 1.5
+
+
+def few_nines():
+    X, y = load_digits(return_X_y=True)
+    kept = (y != 9) | ((y == 9).cumsum() <= 8)
+    return X[kept], y[kept]
+
+
+@pytest.mark.parametrize(
+    ("make", "class_weight", "scoring"),
+    [
+        (rare_class, None, "accuracy"),
+        (rare_class, None, "roc_auc"),
+        (rare_class, "balanced", "balanced_accuracy"),
+        (one_bit, None, "accuracy"),
+        (rare_flags, None, "accuracy"),
+        (few_nines, "balanced", "accuracy"),
+        (lambda: make_blobs(1500, 2, centers=5, cluster_std=0.6, random_state=1), None, "accuracy"),
+    ],
+)
+def test_unequal_discrete_and_narrow_data_keep_up_with_logistic_regression(
+    make, class_weight, scoring
+):
+    peer = make_pipeline(StandardScaler(), LogisticRegression(class_weight=class_weight))
+    wanted = split_score(*make(), scoring, peer)
+    assert split_score(*make(), scoring, LWDR(class_weight=class_weight)) > wanted - 0.02
+
+
+def test_a_heavy_class_does_not_swallow_the_others():
+    plain, heavy = (
+        split_score(*few_nines(), "accuracy", LWDR(class_weight=w)) for w in (None, {0: 20})
+    )
+    assert heavy > plain - 0.02
 
 
 @pytest.mark.parametrize("intercept", [True, False])

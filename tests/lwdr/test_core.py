@@ -159,8 +159,8 @@ GOOD_CALLS = {
     "solve_in_feature_space": (ROWS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, 1, None),
     "solve_in_sample_space": (GRAMS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, True, 1, None),
     "left_out_ridge": (GRAMS, CLASSES, ONES, ONES[:2] / 2, 1.0, True, 1),
-    "within_class_metric": (X, CLASSES, ONES, 0.1, 1),
-    "class_scores": (X, X, CLASSES, ONES, ONES[:2], 1),
+    "class_geometry": (X, CLASSES, ONES, 0.1, 1),
+    "class_scores": (X, X, CLASSES, ONES, ONES[:2], 0 * ONES[:2], ONES[:2], X[:2], 1),
 }
 
 
@@ -172,7 +172,7 @@ def spoiled(argument):
     if not isinstance(argument, np.ndarray):
         return []
     if argument.ndim == 1:
-        return [argument[:-1], argument[None], -argument]
+        return [argument[:-1], argument[None], *([-argument] if argument.any() else [])]
     return [argument[0], argument[None], *([argument[:, 1:]] if argument.ndim == 3 else [])]
 
 

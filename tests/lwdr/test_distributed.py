@@ -98,6 +98,10 @@ def test_bad_input(client):
         distributed.fit(LWDR(widths, kernel="rbf"), blocks, y)
     with pytest.raises(ValueError, match="100 rows, but y has 99"):
         distributed.fit(LWDR(widths), blocks, y[1:])
+    with pytest.raises(ValueError, match="NaN"):
+        distributed.fit(LWDR(widths), blocks, ["a", "b", "c", np.nan] * 25, 2.0)
+    with pytest.raises(TypeError, match=r"viewfold\.distributed\.fit"):
+        LWDR(widths).fit(blocks, y)
     X[45, 2] = np.nan
     model = LWDR(widths)
     with pytest.raises(ValueError, match=r"block 1 of X.*NaN in row 5,"):

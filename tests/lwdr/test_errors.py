@@ -162,3 +162,18 @@ def test_a_corrupt_sparse_matrix_raises(fmt, array, value):
     getattr(X, array)[3] = value
     with pytest.raises(ValueError, match=r"ind(ex|ices|ptr)"):
         LWDR(widths).fit(X, y)
+
+
+def test_groups_and_weights_in_another_order():
+    X, y, widths = make_views()
+    frame, other = pd.DataFrame(X), pd.Series(np.arange(24) % 4)[::-1]
+    with pytest.raises(ValueError, match=r"groups\.loc"):
+        LWDRCV(widths, cv=2).fit(frame, y, groups=other)
+    with pytest.raises(ValueError, match=r"sample_weight\.loc"):
+        LWDR(widths).fit(frame, y).score(frame, y, other)
+
+
+def test_intervals_as_labels_are_named():
+    X, _, widths = make_views()
+    with pytest.raises(ValueError, match="y holds Interval"):
+        LWDR(widths).fit(X, pd.cut(X[:, 0], 2))

@@ -157,6 +157,14 @@ def test_the_model_does_not_share_the_users_memory(sizes):
     assert_array_equal(model.transform(new), wanted)
 
 
+def test_the_first_level_of_the_columns_names_views():
+    X, y, _ = make_views()
+    frame = pd.concat({"a": pd.DataFrame(X[:, :4]), "ab": pd.DataFrame(X[:, 4:])}, axis=1)
+    assert_array_equal(
+        LWDR({"x": "a", "y": "ab"}).fit(frame, y).coef_, LWDR([4, 9]).fit(X, y).coef_
+    )
+
+
 def test_views_may_be_interleaved():
     X, y, widths = make_views()
     order = np.random.default_rng(0).permutation(13)

@@ -79,6 +79,15 @@ def test_a_view_that_the_full_model_ignores_still_predicts(estimator):
     assert model.score(X[200:], y[200:]) > 0.9
 
 
+@pytest.mark.parametrize("having", [30, 200, 3000])
+def test_a_view_that_few_training_rows_have(having):
+    X, y, widths = make_views((7000,) * 3, (10, 5), signal=3)
+    train, new = X[:20_000].copy(), X[20_000:].copy()
+    train[having:, 10:] = new[:, :10] = np.nan
+    wanted = LWDR().fit(X[:having, 10:], y[:having]).score(new[:, 10:], y[20_000:])
+    assert LWDR(widths).fit(train, y[:20_000]).score(new, y[20_000:]) > wanted - 0.015
+
+
 def test_predicting_leaves_the_model_as_it_was():
     X, y, widths = make_views()
     model = LWDR(widths).fit(with_gaps(X, widths, 1), y)

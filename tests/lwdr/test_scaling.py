@@ -12,18 +12,18 @@ SIZES = pytest.mark.parametrize("sizes", [(4, 4, 4), (90, 70, 5)])
 SCALINGS = pytest.mark.parametrize("scaling", ["standard", "cosine", "pareto"])
 
 
-def unit_rows(X, widths):
+def unit_rows(X, widths, least):
     views = [X[:, view] for view in view_slices(widths)]
-    return np.hstack([normalize(view) if view.shape[1] > 1 else view for view in views])
+    return np.hstack([normalize(view) if view.shape[1] >= least else view for view in views])
 
 
 @SIZES
 @SCALINGS
 def test_scalings_follow_their_formulas(sizes, scaling):
-    X, y, widths = make_views(sizes, (9, 1, 6))
+    X, y, widths = make_views(sizes, (10, 1, 5))
     X = X * np.arange(1, 17) + 2
-    rows = X if scaling == "standard" else unit_rows(X, widths)
-    power = {"standard": 1, "cosine": 0, "pareto": 0.5}[scaling]
+    rows = unit_rows(X, widths, {"standard": 99, "cosine": 2, "pareto": 10}[scaling])
+    power = {"standard": 1, "cosine": 0, "pareto": np.repeat([0.5, 1, 1], widths)}[scaling]
     scaled = (rows - rows.mean(axis=0)) / rows.std(axis=0) ** power
     for view in view_slices(widths):
         scaled[:, view] /= np.sqrt((scaled[:, view] ** 2).sum(axis=1).mean())
@@ -40,6 +40,21 @@ def test_auto_keeps_lengths_that_matter_and_drops_those_that_do_not(size):
     assert LWDR().fit(direction * (1 + y[:, None]), y).scaling_ == "standard"
     direction[:, 0] += 0.3 * y
     assert LWDR().fit(direction * rng.lognormal(0, 2, (len(y), 1)), y).scaling_ != "standard"
+
+
+@pytest.mark.parametrize("size", [300, 3000])
+def test_a_narrow_view_keeps_its_lengths_beside_one_that_must_lose_them(size):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=2 * size)
+    counts = (rng.normal(size=(len(y), 20)) + rng.normal(size=(3, 20))[y]) * rng.lognormal(
+        0, 2, (len(y), 1)
+    )
+    body = [170, 70] * (1 + 0.2 * y[:, None]) * (1 + 0.04 * rng.normal(size=(len(y), 2)))
+    X = np.hstack([counts, body])
+    model = LWDR([20, 2]).fit(X[:size], y[:size])
+    assert model.score(X[size:], y[size:]) > 0.99
+    X[:, :20] = np.nan
+    assert model.score(X[size:], y[size:]) > 0.98
 
 
 @SIZES

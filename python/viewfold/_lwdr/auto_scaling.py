@@ -1,7 +1,6 @@
 """`scaling="auto"`: the scaling under which a ridge fit best predicts left-out rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,23 @@ from viewfold._lwdr.sample import trial_sample
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary
 from viewfold._native import core
+from viewfold._scaling import WIDE, row_form
 from viewfold._views import Views
 
 # Up to this many rows are all used, which is cheap because the winner's Gram matrices are kept.
 WHOLE_TRIAL = 400
 _SAMPLED_TRIAL = 256
+
+
+def scaled_problem(
+    summary: Summary, views: Views, settings: Settings, threads: int, dtype: type
+) -> Problem:
+    """The problem of a summary, with "auto" decided."""
+    if settings.scaling == "auto":
+        if summary.sample is summary.any_rows and len(summary.sample) <= WHOLE_TRIAL:
+            return _best_problem(summary, views, settings, threads, dtype)
+        settings = chosen_scaling(summary.sample, summary.classes, views, settings, threads, dtype)
+    return Problem(summary, views, settings, threads, dtype)
 
 
 def chosen_scaling(
@@ -31,26 +42,26 @@ def chosen_scaling(
     rows = sample if len(sample) <= WHOLE_TRIAL else trial_sample(sample, _SAMPLED_TRIAL)
     if rows.values.dtype != dtype:
         rows = rows.copy(threads)  # so that only these are converted
-    best = best_scaled_problem(Summary.unreduced(rows, classes), views, settings, threads, dtype)
+    best = _best_problem(Summary.unreduced(rows, classes), views, settings, threads, dtype)
     return replace(settings, scaling=best.scaling.name)
 
 
-def best_scaled_problem(
+def _best_problem(
     trial: Summary, views: Views, settings: Settings, threads: int, dtype: type
 ) -> Problem:
-    """The problem of the trial rows under the best scaling."""
+    def scaled(name: str, like: Problem | None = None) -> Problem:
+        shared = like.moments if like and like.form == row_form(name, views.bounds) else None
+        return Problem(trial, views, replace(settings, scaling=name), threads, dtype, shared)
 
-    def scored(name: str, moments: Any = None) -> tuple[float, Problem]:
-        problem = Problem(trial, views, replace(settings, scaling=name), threads, dtype, moments)
-        return _ridge_score(problem), problem
-
+    standard = scaled("standard")
+    if views.widths[standard.views_seen].max() < WIDE:
+        return standard
     # "pareto" lies between the others, so "cosine" is worth a trial only if it leads that way.
-    standard, pareto = scored("standard"), scored("pareto")
-    # Without evidence, unit length is the better guess unless a view has few directions to keep.
-    if (standard[0], views.widths.min() < 10) > (pareto[0], False):
-        return standard[1]
-    cosine = scored("cosine", pareto[1].moments)
-    return pareto[1] if pareto[0] > cosine[0] else cosine[1]
+    pareto = scaled("pareto")
+    if _ridge_score(standard) > (score := _ridge_score(pareto)):
+        return standard
+    cosine = scaled("cosine", pareto)
+    return cosine if _ridge_score(cosine) > score else pareto
 
 
 def _ridge_score(problem: Problem) -> float:

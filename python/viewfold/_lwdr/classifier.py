@@ -1,5 +1,6 @@
 """What a fitted LWDR or LWDRCV can do."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,9 @@ class ViewClassifier(
         )
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Score each class by the mean cosine to its nearest training samples, in feature space.
+        """Score each class by how near the features are to those of its training samples.
+
+        With an integer ``n_neighbors``, the score is the mean cosine to that many of them.
 
         Parameters
         ----------
@@ -64,8 +67,7 @@ class ViewClassifier(
         ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
             For two classes, the score of ``classes_[1]`` less that of ``classes_[0]``.
         """
-        scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return self._from_scores(X, _as_decision)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class with the largest :meth:`decision_function`.
@@ -78,12 +80,13 @@ class ViewClassifier(
         -------
         ndarray of shape (n_samples,)
         """
-        best = self._scores(X).argmax(axis=1)
+        best = self._from_scores(X, lambda scores, _: scores.argmax(axis=1))
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the rows of ``X`` that are predicted as in ``y``."""
         check_same_index(X, y, "y")
+        check_same_index(X, sample_weight, "sample_weight")
         return super().score(X, y, sample_weight)
 
     def view_contributions(self, X: Any, *, centred: bool = False) -> np.ndarray:
@@ -124,9 +127,9 @@ class ViewClassifier(
     def coef_(self) -> np.ndarray:
         """Coefficients of shape (n_classes, n_features), for the linear kernel only.
 
-        ``transform(X) == X @ coef_.T + intercept_``. If ``scaling_`` is ``"cosine"`` or
-        ``"pareto"``, first bring each row of each view of ``X`` to unit length, except in views of
-        one column.
+        ``transform(X) == X @ coef_.T + intercept_``, once each row of some views of ``X`` has unit
+        length: those of two or more columns if ``scaling_`` is ``"cosine"``, and those of ten or
+        more if it is ``"pareto"``.
         """
         check_is_fitted(self)
         fitted = self._fitted_
@@ -156,7 +159,8 @@ class ViewClassifier(
         linear = [k for k in range(len(views)) if k not in self._fitted_.settings.kernels]
         if not linear:
             raise ValueError(
-                "Only views with the linear kernel have coefficients, and there is none."
+                "Only views with the linear kernel have coefficients, and there is none. Fit with "
+                "kernel='linear', or LWDRCV with kernels=['linear']."
             )
         labels = np.arange(views.width) if views.columns is None else views.columns
         names = [(views.names[k], label) for k in linear for label in labels[views.positions(k)]]
@@ -168,11 +172,15 @@ class ViewClassifier(
             self.classes_,
         )
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _from_scores(
+        self, X: Any, result: Callable[[np.ndarray, np.dtype], np.ndarray]
+    ) -> np.ndarray:
         threads = check_threads(self.n_threads)
-        return self._answer(
-            X, threads, lambda model, _, features: model.anchors.scores(features, threads)
-        )
+
+        def answer(model: Model, _: Rows, features: np.ndarray) -> np.ndarray:
+            return result(model.rule.scores(features, threads), features.dtype)
+
+        return self._answer(X, threads, answer)
 
     def _answer(self, X: Any, threads: int, answer: Answer) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
@@ -193,6 +201,12 @@ class ViewClassifier(
         tags.input_tags.allow_nan = hasattr(self.views, "__len__") and len(self.views) > 1
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _as_decision(scores: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    scores = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+    largest = np.finfo(dtype).max
+    return scores.clip(-largest, largest).astype(dtype, copy=False)
 
 
 def fitted_attributes(views: Views, outcome: Outcome, declared: bool = False) -> dict[str, Any]:

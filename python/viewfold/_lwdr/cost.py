@@ -40,6 +40,6 @@ def affordable_spaces(
     require_memory(
         min(memory.values()),
         f"The Gram matrices of {n:,} samples by {d:,} features, in {c:,} classes,",
-        "Reduce the features first, for example with TruncatedSVD, or use fewer samples.",
+        "Reduce the features, for example with TruncatedSVD, or use fewer samples or classes.",
     )
     return [second]

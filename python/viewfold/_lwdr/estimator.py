@@ -35,10 +35,10 @@ class LWDR(ViewClassifier):
         The norm beyond which the error in a class's column counts linearly, not squared. This is
         not the kernel width, which goes in ``kernel_params``.
     scaling : {"auto", "standard", "cosine", "pareto", None}, default="auto"
-        ``"standard"`` gives columns unit variance. ``"cosine"`` gives rows unit length, and
-        ``"pareto"`` then divides columns by the root of their standard deviation. All three centre
-        each view and bring it to the same size. ``"auto"`` takes the one under which a ridge fit
-        best predicts left-out training rows.
+        ``"standard"`` gives columns unit variance, and ``"cosine"`` gives rows unit length.
+        ``"pareto"`` then divides columns by the root of their standard deviation, but treats views
+        of under ten columns as ``"standard"``. All three centre each view and bring it to the same
+        size. ``"auto"`` takes the one under which a ridge fit best predicts left-out rows.
     kernel : {"linear", "rbf"}, callable, list or dict, default="linear"
         One kernel for all views, a list with one for each, or a dict by view name whose other
         views stay linear. ``kernel(A, B, **kernel_params)`` gets two blocks of scaled, uncentred
@@ -51,11 +51,11 @@ class LWDR(ViewClassifier):
     fit_intercept : bool, default=True
         Whether the features have an offset, which is not penalised.
     class_weight : dict, "balanced" or None, default=None
-        Multiplies the weight of each class's samples, and divides its cosine distances.
+        Multiplies the weight of each class's samples, and moves the decision its way.
     n_neighbors : int or "auto", default="auto"
-        A class is scored by the mean cosine to this many of its nearest training samples.
-        1 is the paper's rule. ``"auto"`` takes the square root of their number, and discounts the
-        directions in which the classes are spread out. Up to 256 samples a class are stored.
+        An integer scores a class by the mean cosine to that many of its nearest training samples,
+        and 1 is the paper's rule. ``"auto"`` takes the square root of their number, and also
+        counts each class's mean, spread and size. Up to 256 samples a class are stored.
     solver : {"admm", "paper"}, default="admm"
         ``"admm"`` converges to the optimum. ``"paper"`` is the paper's Algorithm 1, which has its
         own stopping rule and may stop short.

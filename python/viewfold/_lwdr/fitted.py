@@ -9,8 +9,9 @@ import numpy as np
 from viewfold._input import Table
 from viewfold._lwdr.fitting import fit_summary
 from viewfold._lwdr.model import Model
+from viewfold._lwdr.sample import bounded_sample
 from viewfold._lwdr.settings import Settings
-from viewfold._lwdr.summary import Summary, batch_size
+from viewfold._lwdr.summary import Summary, block_rows
 from viewfold._samples import Rows, Samples, core_values, read_samples
 from viewfold._scaling import inverse_lengths
 from viewfold._views import Views
@@ -35,14 +36,14 @@ class Fitted:
         return vars(self) | {"pattern_models": {}}
 
     def resumed(self, settings: Settings) -> tuple[Summary, Settings]:
-        """The rows so far, ready for another fit. "auto" chooses anew unless they have one form."""
-        if settings.scaling == "auto" and self.summary.has_one_form:
+        """The rows so far, ready for another fit. "auto" chooses anew if their forms allow."""
+        if settings.scaling == "auto" and not self.summary.serves(settings):
             settings = replace(settings, scaling=self.settings.scaling)
         return self.summary.for_settings(settings), settings
 
     def answer(self, table: Table, threads: int, answer: Answer) -> np.ndarray:
         """Call `answer` for the rows of each model, and keep the order of the table."""
-        n_rows, step = table.shape[0], batch_size(table, 0) or 1
+        n_rows, step = table.shape[0], block_rows(table, 4 * len(self.summary.classes))
         if step >= n_rows:
             return self._answer_block(table, 0, threads, answer)
         starts = range(0, n_rows, step)
@@ -55,7 +56,7 @@ class Fitted:
     ) -> np.ndarray:
         projection = self.model.projection
         # A bad or missing value spoils its row's features, so sound ones need no pass to check X.
-        if not (projection.unit_length or projection.kernel_views):
+        if not (any(projection.form) or projection.kernel_views):
             rows = Rows(core_values(block, self.views, threads), self.views.bounds)
             if _sound(features := projection.features(rows, threads)):
                 return answer(self.model, rows, features)
@@ -80,8 +81,8 @@ class Fitted:
     def _rows(self, samples: Samples, model: Model, picks: np.ndarray | None) -> Rows:
         chosen, bounds = slice(None) if picks is None else picks, self.views.bounds
         gain = lift = None if samples.missing is None else 1.0 - samples.missing[chosen]
-        if model.projection.unit_length:
-            gain = inverse_lengths(samples.squared_lengths[chosen], bounds) * (
+        if any(form := model.projection.form):
+            gain = inverse_lengths(samples.squared_lengths[chosen], form) * (
                 1 if lift is None else lift
             )
         return Rows(samples.values, bounds, picks, gain, lift)
@@ -99,10 +100,14 @@ class Fitted:
             replace(self.settings, scaling="auto") if self.automatic else self.settings
         )
         summary = summary.mapped(lambda rows: rows.only_views(present))
-        if not len(summary.sample):
+        if not summary.is_reduced:
+            summary = replace(summary, sample=bounded_sample(summary.any_rows))
+        elif not len(summary.sample):
+            settings = self.settings
+        if not len(summary.any_rows):
             names = [name for name, has in zip(self.views.names, present, strict=True) if has]
             raise ValueError(
-                f"A row of X has only the views {names}, which no stored training sample has."
+                f"A row of X has only the views {names}, which no training sample has."
             )
         model = fit_summary(summary, self.views, settings, threads, None).model
         if len(self.pattern_models) >= _CACHED_PATTERNS:
@@ -113,4 +118,4 @@ class Fitted:
 
 def _sound(features: np.ndarray) -> bool:
     """Whether the features are numbers small enough to square."""
-    return float(np.abs(features).max()) < 1e140
+    return float(np.abs(features).max()) < 1e100

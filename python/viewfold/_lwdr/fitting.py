@@ -2,23 +2,24 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from viewfold._input import Table
-from viewfold._lwdr.auto_scaling import WHOLE_TRIAL, best_scaled_problem, chosen_scaling
+from viewfold._lwdr.auto_scaling import WHOLE_TRIAL, chosen_scaling, scaled_problem
 from viewfold._lwdr.cost import affordable_spaces
 from viewfold._lwdr.labelled import Labelled
 from viewfold._lwdr.model import Model
 from viewfold._lwdr.problem import Problem, Progress, Solution
-from viewfold._lwdr.sample import bounded_sample, joined_sample
+from viewfold._lwdr.sample import SAMPLES_A_CLASS, bounded_sample, joined_sample
 from viewfold._lwdr.settings import Settings
-from viewfold._lwdr.summary import Summary, batch_size, read_batches
+from viewfold._lwdr.summary import Summary, block_rows, read_batches
 from viewfold._lwdr.targets import Targets
 from viewfold._memory import require_memory
+from viewfold._scaling import row_form
 from viewfold._views import Views
 
 # The tightest gap that float32 can certify.
@@ -64,13 +65,9 @@ def fit_summary(
     """Fit the rows that a summary stands for."""
     if not summary.n_rows:
         raise ValueError("Every sample has a weight of zero. Give some a positive sample_weight.")
-    if automatic := settings.scaling == "auto":
-        settings = chosen_scaling(
-            summary.sample, summary.classes, views, settings, threads, np.float64
-        )
-    problem = Problem(summary, views, settings, threads, np.float64)
+    problem = scaled_problem(summary, views, settings, threads, np.float64)
     check_not_zero(problem, summary.classes, settings)
-    return _outcome(summary, problem, problem.solve(settings, progress), automatic)
+    return _outcome(summary, problem, problem.solve(settings, progress), settings.scaling == "auto")
 
 
 def summarise(
@@ -94,6 +91,11 @@ def require_room(table: Table, views: Views, n_classes: int, settings: Settings)
     """Refuse a table whose fit cannot be held in memory, before reading any of it."""
     n_rows, width = table.shape
     kept = n_rows if settings.kernels else min(n_rows, n_classes * (width + 1))
+    require_memory(
+        32 * min(n_rows, SAMPLES_A_CLASS * n_classes) * n_classes,
+        f"The features of {n_rows:,} samples in {n_classes:,} classes",
+        "Use fewer classes, and check that y does not hold identifiers or measurements.",
+    )
     affordable_spaces(kept, width, len(views), n_classes, bool(settings.kernels))
     if not sparse.issparse(table):
         require_memory(
@@ -126,25 +128,24 @@ def check_not_zero(problem: Problem, classes: np.ndarray, settings: Settings) ->
 def _prepare(
     table: Table, views: Views, targets: Targets, settings: Settings, threads: int, dtype: type
 ) -> tuple[Summary, Problem]:
-    classes, automatic = targets.classes, settings.scaling == "auto"
+    classes, kept = targets.classes, settings
     batches: Iterable[Labelled] = read_batches(table, views, targets, threads)
-    if automatic and table.shape[0] <= WHOLE_TRIAL:
-        summary = Summary.unreduced(next(iter(batches)).copy(threads), classes)
-        summary = replace(
-            summary, reducible=not settings.kernels, single_precision=table.dtype.type is np.float32
-        )
-        return summary, best_scaled_problem(summary, views, settings, threads, dtype)
-    if automatic:
-        # Choosing first costs a look at each block, and saves reducing it in both forms.
-        if table.shape[0] <= batch_size(table, len(classes)):
+    if settings.scaling == "auto" and table.shape[0] > WHOLE_TRIAL:
+        # Choosing first costs a look at each block, and saves reducing it in every form.
+        if table.shape[0] <= block_rows(table):
             batches = list(batches)
             sample = bounded_sample(batches[0])
         else:
             sample = joined_sample(batches, threads)
             batches = read_batches(table, views, targets, threads)
         settings = chosen_scaling(sample, classes, views, settings, threads, dtype)
-    summary = summarise(batches, classes, settings, threads, dtype)
-    return summary, Problem(summary, views, settings, threads, dtype)
+        # Unless a narrow view would lose its lengths, which a sample with only that view may need.
+        if settings.scaling != "cosine" or row_form("cosine", views.bounds) == row_form(
+            "pareto", views.bounds
+        ):
+            kept = settings
+    summary = summarise(batches, classes, kept, threads, dtype)
+    return summary, scaled_problem(summary, views, settings, threads, dtype)
 
 
 def _outcome(summary: Summary, problem: Problem, solution: Solution, automatic: bool) -> Outcome:

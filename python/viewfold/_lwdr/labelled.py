@@ -9,7 +9,7 @@ from scipy import sparse
 
 from viewfold._native import core
 from viewfold._samples import Rows, Samples
-from viewfold._scaling import inverse_lengths
+from viewfold._scaling import Form, inverse_lengths
 
 
 @dataclass(frozen=True)
@@ -98,22 +98,22 @@ class Labelled:
         rows = replace(self, squared_lengths=np.where(kept, self.squared_lengths, np.nan))
         return rows[np.flatnonzero(~np.isnan(rows.squared_lengths).all(axis=1))]
 
-    def unweighted(self, unit_length: bool) -> Rows:
+    def unweighted(self, form: Form = ()) -> Rows:
         """The rows as the core reads them, where a missing view is zero after centring."""
         present = self.present
         lift = None if present is None else present.astype(np.float64)
-        if not unit_length:
+        if not any(form):
             return Rows(self.values, self.bounds, self.picks, lift, lift)
-        gain = inverse_lengths(self.squared_lengths, self.bounds)
+        gain = inverse_lengths(self.squared_lengths, form)
         return Rows(
             self.values, self.bounds, self.picks, gain if lift is None else gain * lift, lift
         )
 
     def weighted(
-        self, unit_length: bool, class_weights: np.ndarray | None = None
+        self, form: Form, class_weights: np.ndarray | None = None
     ) -> tuple[Rows, np.ndarray]:
         """Like `unweighted`, times the root of each row's weight, which is returned too."""
-        rows = self.unweighted(unit_length)
+        rows = self.unweighted(form)
         if class_weights is None and (self.weights == 1).all():
             return rows, self.weights
         factor = (

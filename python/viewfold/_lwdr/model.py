@@ -4,25 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from viewfold._lwdr.anchors import Anchors
 from viewfold._lwdr.kernel_view import KernelView
+from viewfold._lwdr.rule import Rule
 from viewfold._native import core
 from viewfold._samples import Rows
-from viewfold._scaling import Scaling, has_unit_rows
+from viewfold._scaling import Form, Scaling
 
 
 @dataclass(frozen=True)
 class Projection:
     """features = Z @ coefficients + intercept + the kernel views' shares, for scaled rows Z."""
 
+    form: Form
     scaling: Scaling
     coefficients: np.ndarray  # (n_features, n_classes), and zero in a kernel view
     intercept: np.ndarray
     kernel_views: list[KernelView]
-
-    @property
-    def unit_length(self) -> bool:
-        return has_unit_rows(self.scaling.name)
 
     def features(self, rows: Rows, threads: int) -> np.ndarray:
         rows = self.scaling.applied_to(rows)
@@ -62,4 +59,4 @@ class Projection:
 @dataclass(frozen=True)
 class Model:
     projection: Projection
-    anchors: Anchors
+    rule: Rule

@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from viewfold._lwdr.anchors import Anchors
 from viewfold._lwdr.cost import affordable_spaces
 from viewfold._lwdr.kernel_view import KernelView
 from viewfold._lwdr.labelled import run_bounds
 from viewfold._lwdr.model import Model, Projection
+from viewfold._lwdr.rule import Rule, TrainingFeatures
 from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.summary import Summary
-from viewfold._lwdr.targets import class_weights
+from viewfold._lwdr.targets import class_factors
 from viewfold._native import core
 from viewfold._samples import Rows
-from viewfold._scaling import Scaling, has_unit_rows, scaling_from
+from viewfold._scaling import Scaling, row_form, scaling_from
 from viewfold._views import Views
 
 Progress = Callable[[float], None] | None
@@ -53,33 +53,18 @@ class Problem:
     ) -> None:
         """`moments` are those of another problem with the same rows, if there is one."""
         self.views, self.settings, self.threads, self.dtype = views, settings, threads, dtype
-        self.totals = summary.class_totals
-        self.class_weights = None
-        if settings.class_weight is not None:
-            self.class_weights = weights = class_weights(
-                settings.class_weight, summary.classes, self.totals
-            )
-            if not (weights * self.totals).any():
-                raise ValueError(
-                    "class_weight gives every class that has samples a weight of zero."
-                )
-            if not weights.all():
-                summary = summary.mapped(lambda rows: rows[np.flatnonzero(weights[rows.labels])])
-        factors = self.class_weights
-        # Weights that come to less than one sample a class cannot be counts. Read as such, they
-        # would let the penalties erase the model, so they are scaled to average one.
-        total = self.totals.sum() if factors is None else (factors * self.totals).sum()
-        if total < np.count_nonzero(self.totals):
-            factors = (
-                (np.ones(len(self.totals)) if factors is None else factors) * summary.n_rows / total
-            )
-        if factors is not None:
-            self.totals = self.totals * factors
+        self.class_weights, self.factors = class_factors(
+            settings.class_weight, summary.classes, summary.class_totals, summary.n_rows
+        )
+        self.totals = summary.class_totals * (1 if self.factors is None else self.factors)
+        if (factors := self.factors) is not None and not factors.all():
+            summary = summary.mapped(lambda rows: rows[np.flatnonzero(factors[rows.labels])])
 
-        self.labelled, self.sample = summary.forms[has_unit_rows(settings.scaling)], summary.sample
+        self.form = row_form(settings.scaling, views.bounds)
+        self.labelled, self.sample = summary.forms[self.form], summary.sample
         self.classes = run_bounds(self.labelled.labels)
         source = self.labelled.as_type(np.float64) if dtype is np.float64 else self.labelled
-        rows, self.roots = source.weighted(has_unit_rows(settings.scaling), factors)
+        rows, self.roots = source.weighted(self.form, factors)
         self.scaling = Scaling(None)
         if settings.scaling is not None or settings.fit_intercept:
             self.moments = moments or core.column_moments(rows, threads)
@@ -105,9 +90,7 @@ class Problem:
         else:
             grams = np.zeros((len(kernels), n, n), self.dtype)
         if kernels:
-            rows = self.scaling.applied_to(
-                self.labelled.unweighted(has_unit_rows(self.scaling.name))
-            )
+            rows = self.scaling.applied_to(self.labelled.unweighted(self.form))
             evened = self.scaling.name in ("standard", "pareto")
             self.kernel_views = [
                 KernelView.fit(
@@ -177,39 +160,37 @@ class Problem:
 
     def model(self, solution: Solution) -> Model:
         """Turn a solution into a model over all classes, those without rows included."""
-        labelled, sample, settings = self.labelled, self.sample, self.settings
         dual = self.over_all_classes(solution.coefficients)
         coefficients, kernel_views = dual, []
         if solution.space == "sample":
             weights = solution.kernel_weights.copy()
             kernel_views = [view.with_dual(weights[view.view] * dual) for view in self.kernel_views]
-            weights[list(settings.kernels)] = 0
+            weights[list(self.settings.kernels)] = 0
             scale = weights.repeat(self.views.widths)
             scale = scale if self.scaling.scale is None else scale * self.scaling.scale
             coefficients = core.back_project(self.rows._replace(scale=scale), dual, self.threads)
         coefficients = coefficients.astype(self.dtype, copy=False)
-        projection = Projection(
-            self.scaling, coefficients, self.over_all_classes(solution.intercept), kernel_views
-        )
+        intercept = self.over_all_classes(solution.intercept)
+        projection = Projection(self.form, self.scaling, coefficients, intercept, kernel_views)
+        return Model(projection, self._rule(projection, self.over_all_classes(solution.fitted)))
 
-        if sample is labelled:
-            features = self.over_all_classes(solution.fitted) / self.roots[:, None]
+    def _rule(self, projection: Projection, fitted: np.ndarray) -> Rule:
+        rows, sample, settings = self.labelled, self.sample, self.settings
+        if sample is rows:
+            features = fitted / self.roots[:, None]
         else:
             features = projection.features(
-                sample.as_type(self.dtype).unweighted(projection.unit_length), self.threads
+                sample.as_type(self.dtype).unweighted(self.form), self.threads
             )
+        if self.factors is not None:
+            fitted = fitted / np.sqrt(self.factors)[rows.labels, None]
         # Without an intercept, two classes' features of centred rows lie on one line, where every
         # cosine is ±1. The class shares move that line off the origin, as an intercept would.
-        on_a_line = len(self.classes) == 3 and not settings.fit_intercept
-        offset = (
-            self.totals / self.totals.sum()
-            if on_a_line and (self.scaling.name or kernel_views)
-            else None
-        )
-        anchors = Anchors.of(
-            features, sample, settings.n_neighbors, offset, self.class_weights, self.threads
-        )
-        return Model(projection, anchors)
+        centred = settings.scaling is not None or bool(settings.kernels)
+        on_a_line = len(self.classes) == 3 and centred and not settings.fit_intercept
+        offset = self.totals / self.totals.sum() * on_a_line
+        training = TrainingFeatures(rows, fitted, sample, features, offset)
+        return Rule.of(training, settings.n_neighbors, self.class_weights, self.threads)
 
     def over_all_classes(self, values: np.ndarray) -> np.ndarray:
         """Widen the last axis with zeros for the classes that have no rows."""

@@ -7,13 +7,14 @@ from scipy import sparse
 
 from viewfold._lwdr.labelled import Labelled, run_bounds, sorting_order
 from viewfold._native import core
+from viewfold._scaling import Form
 
 
-def reduced(rows: Labelled, unit_length: bool, threads: int, dtype: type = np.float64) -> Labelled:
+def reduced(rows: Labelled, form: Form, threads: int, dtype: type = np.float64) -> Labelled:
     """Reduce each group of rows for which that pays, with products in `dtype`.
 
     A group has one class and the same missing views. Returns `rows` itself if none pays, and
-    otherwise rows in memory of their own. A reduced row is fixed in the `unit_length` form.
+    otherwise rows in memory of their own. A reduced row is fixed in its `form`.
     """
     width = int(rows.bounds[-1])
     if len(rows) <= width + 1:
@@ -33,9 +34,7 @@ def reduced(rows: Labelled, unit_length: bool, threads: int, dtype: type = np.fl
     )
     if ((largest > 1e30) | ((largest > 0) & (largest < 1e-16))).any():
         dtype = np.float64
-    source, roots = (many.as_type(np.float64) if dtype is np.float64 else many).weighted(
-        unit_length
-    )
+    source, roots = (many.as_type(np.float64) if dtype is np.float64 else many).weighted(form)
     values = core.reduce_groups(source, groups, roots, threads)
     if values is None:
         raise ValueError("The sums of squares of X overflow. Rescale X or sample_weight.")

@@ -1,13 +1,15 @@
 """Solves LWDRCV's candidates. Those with one kernel and scaling share their Gram matrices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from viewfold._input import Table
 from viewfold._lwdr.auto_scaling import chosen_scaling
+from viewfold._lwdr.fitting import Outcome, summarise
 from viewfold._lwdr.margins import margins
 from viewfold._lwdr.problem import Problem, Progress, Solution
 from viewfold._lwdr.sample import bounded_sample, joined_sample, trial_sample
@@ -21,6 +23,13 @@ _LEAVE_ONE_OUT_ROWS = 2000
 _LEAVE_ONE_OUT_TOL = 1e-3
 
 
+class _Fit(NamedTuple):
+    summary: Summary
+    settings: Settings
+    problem: Problem
+    solution: Solution
+
+
 @dataclass(frozen=True)
 class Search:
     views: Views
@@ -28,18 +37,27 @@ class Search:
     threads: int
     progress: Progress
 
-    def solve(
-        self, summary: Summary, leave_one_out: bool = False
-    ) -> Iterator[tuple[Settings, Problem, Solution] | None]:
+    def on_fold(self, table: Table, targets: Targets) -> Iterator[Outcome | None]:
+        """Each candidate, fitted on the training rows of one fold."""
+        batches = list(read_batches(table, self.views, targets, self.threads))
+        for fit in self._solve(
+            lambda settings: summarise(batches, targets.classes, settings, self.threads)
+        ):
+            yield fit and Outcome(
+                fit.summary, fit.settings, fit.solution, fit.problem.model(fit.solution)
+            )
+
+    def _solve(
+        self, summary_for: Callable[[Settings], Summary], leave_one_out: bool = False
+    ) -> Iterator[_Fit | None]:
         """Solve each candidate from the view weights of the one before. None marks a failure."""
-        for _, group in groupby(
+        for _, members in groupby(
             self.candidates, lambda settings: (settings.kernels, settings.scaling)
         ):
-            problem = start = None
+            group, start = list(members), None
+            summary = summary_for(group[0])
+            problem = Problem(summary, self.views, group[0], self.threads, np.float64)
             for settings in group:
-                problem = problem or Problem(
-                    summary, self.views, settings, self.threads, np.float64
-                )
                 if settings.alpha >= problem.alpha_bounds.max():
                     yield None
                     continue
@@ -51,7 +69,7 @@ class Search:
                     continue
                 # A weight falls fast but is slow to come back from zero, so none starts there.
                 start = 0.99 * solution.kernel_weights + 0.01 * problem.even_weights
-                yield settings, problem, solution
+                yield _Fit(summary, settings, problem, solution)
 
     def leave_one_out(self, table: Table, targets: Targets) -> dict[str, np.ndarray]:
         """Score the candidates by their margins, less two standard errors of the difference.
@@ -64,11 +82,11 @@ class Search:
             joined_sample(batches, self.threads, _LEAVE_ONE_OUT_ROWS), _LEAVE_ONE_OUT_ROWS
         )
         found, weights = {}, np.ones(1)
-        for i, fit in enumerate(self.solve(Summary.unreduced(rows, targets.classes), True)):
+        summary = Summary.unreduced(rows, targets.classes)
+        for i, fit in enumerate(self._solve(lambda _: summary, leave_one_out=True)):
             if fit is not None:
-                _, problem, solution = fit
-                found[i], mean = margins(problem, solution.left_out)
-                weights = problem.roots**2
+                found[i], mean = margins(fit.problem, fit.solution.left_out)
+                weights = fit.problem.roots**2
                 self.report(mean)
         shares = weights / weights.sum()
         leads = np.array([found.get(i, shares * np.nan) for i in range(len(self.candidates))])

@@ -36,9 +36,8 @@ def read_settings(params: Mapping[str, Any], views: Views) -> Settings:
     """Check the parameters of an LWDR."""
     neighbours, class_weight = params["n_neighbors"], params["class_weight"]
     automatic = isinstance(neighbours, str) and neighbours == "auto"
-    if not (
-        class_weight is None or isinstance(class_weight, Mapping) or class_weight == "balanced"
-    ):
+    balanced = isinstance(class_weight, str) and class_weight == "balanced"
+    if not (class_weight is None or balanced or isinstance(class_weight, Mapping)):
         raise ValueError(
             "class_weight must be None, 'balanced' or a dict from class to weight; "
             f"got {class_weight!r}."

@@ -18,7 +18,7 @@ from viewfold._lwdr.settings import Settings
 from viewfold._lwdr.targets import Targets, joined_classes
 from viewfold._native import core
 from viewfold._samples import read_samples
-from viewfold._scaling import has_unit_rows
+from viewfold._scaling import WIDE, Form, row_form
 from viewfold._views import Views
 
 _BLOCK_BYTES = 2**28
@@ -29,9 +29,9 @@ class Summary:
     """Training rows, reduced where that pays, in memory that the user cannot change."""
 
     classes: np.ndarray
-    # By whether rows are brought to unit length, which a reduction must know beforehand. The
-    # entries are one object for as long as nothing is reduced.
-    forms: dict[bool, Labelled]
+    # A reduction must know beforehand which views get rows of unit length. The entries are one
+    # object for as long as nothing is reduced.
+    forms: dict[Form, Labelled]
     sample: Labelled
     levels: np.ndarray  # of each column: its value if constant, else 0, and NaN if never seen
     n_rows: int
@@ -48,25 +48,25 @@ class Summary:
         dtype: type = np.float64,
     ) -> Self:
         """Summarise one batch in the forms that `settings` may need, with products in `dtype`."""
-        wanted = _forms_needed(settings)
+        wanted = _forms_needed(settings, rows.bounds)
         reducible = not settings.kernels
         forms = {
-            unit: reduced(rows, unit, threads, dtype) if reducible else rows for unit in wanted
+            form: reduced(rows, form, threads, dtype) if reducible else rows for form in wanted
         }
         if forms[wanted[0]] is rows:
             own = rows.copy(threads)
             forms, sample = dict.fromkeys(wanted, own), bounded_sample(own)
         else:
             sample = bounded_sample(rows).copy(threads)
-        levels = core.constant_levels(rows.unweighted(False))
+        levels = core.constant_levels(rows.unweighted())
         single = rows.values.dtype == np.float32
         return cls(classes, forms, sample, levels, len(rows), reducible, single)
 
     @classmethod
     def unreduced(cls, rows: Labelled, classes: np.ndarray) -> Self:
         """A summary for passing use, which shares the memory of `rows`."""
-        levels = core.constant_levels(rows.unweighted(False))
-        forms = {False: rows, True: rows}
+        levels = core.constant_levels(rows.unweighted())
+        forms = {row_form(name, rows.bounds): rows for name in ("standard", "cosine", "pareto")}
         return cls(classes, forms, bounded_sample(rows), levels, len(rows), False, False)
 
     @classmethod
@@ -82,12 +82,12 @@ class Summary:
         parts = [part.with_classes(classes) for part in parts]
         reducible = all(part.reducible for part in parts)
 
-        forms: dict[bool, Labelled] = {}
+        forms: dict[Form, Labelled] = {}
         unreduced = None
-        for unit in (unit for unit in (False, True) if all(unit in part.forms for part in parts)):
-            rows = unreduced or Labelled.joined([part.forms[unit] for part in parts], threads)
-            forms[unit] = reduced(rows, unit, threads) if reducible else rows
-            if forms[unit] is rows and rows.weights.all():
+        for form in (form for form in parts[0].forms if all(form in part.forms for part in parts)):
+            rows = unreduced or Labelled.joined([part.forms[form] for part in parts], threads)
+            forms[form] = reduced(rows, form, threads) if reducible else rows
+            if forms[form] is rows and rows.weights.all():
                 unreduced = rows
         if unreduced:
             sample = bounded_sample(unreduced)
@@ -110,42 +110,54 @@ class Summary:
         """Apply `change` to each set of rows. Those that were one object remain so."""
         changed = {id(rows): rows for rows in (*self.forms.values(), self.sample)}
         changed = {key: change(rows) for key, rows in changed.items()}
-        forms = {unit: changed[id(rows)] for unit, rows in self.forms.items()}
+        forms = {form: changed[id(rows)] for form, rows in self.forms.items()}
         return replace(self, forms=forms, sample=changed[id(self.sample)])
+
+    def serves(self, settings: Settings) -> bool:
+        """Whether the rows can be fitted with these settings: a reduction cannot be undone."""
+        wanted = _forms_needed(settings, self.any_rows.bounds)
+        return not self.is_reduced or (
+            not settings.kernels and all(form in self.forms for form in wanted)
+        )
 
     def for_settings(self, settings: Settings) -> Self:
         """The same rows, ready for settings other than those they were summarised for."""
-        rows, wanted = self.any_rows, _forms_needed(settings)
-        if rows.weights.all():
-            return replace(self, forms=dict.fromkeys(wanted, rows), reducible=not settings.kernels)
-        if settings.kernels or not all(unit in self.forms for unit in wanted):
+        if not self.serves(settings):
             raise ValueError(
                 "The rows seen so far were reduced for another scaling or kernel, and cannot be "
                 "brought to these. Restore those parameters, or start again with fit."
             )
-        return self
+        if self.is_reduced:
+            return self
+        forms = dict.fromkeys(_forms_needed(settings, self.any_rows.bounds), self.any_rows)
+        return replace(self, forms=forms, reducible=not settings.kernels)
 
     @property
     def any_rows(self) -> Labelled:
         return next(iter(self.forms.values()))
 
     @property
-    def has_one_form(self) -> bool:
-        """Whether a reduction has settled if rows have unit length."""
-        return len(self.forms) == 1 and not self.any_rows.weights.all()
+    def is_reduced(self) -> bool:
+        return not self.any_rows.weights.all()
 
     @property
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.any_rows.labels, self.any_rows.weights, len(self.classes))
 
 
-def _forms_needed(settings: Settings) -> tuple[bool, ...]:
-    return (False, True) if settings.scaling == "auto" else (has_unit_rows(settings.scaling),)
+def _forms_needed(settings: Settings, bounds: np.ndarray) -> list[Form]:
+    if settings.scaling != "auto":
+        return [row_form(settings.scaling, bounds)]
+    # Without a wide view, "auto" is "standard".
+    wide = (bounds[1:] - bounds[:-1]).max() >= WIDE
+    names = ("standard", "pareto", "cosine") if wide else ("standard",)
+    return list(dict.fromkeys(row_form(name, bounds) for name in names))
 
 
 def read_batches(table: Table, views: Views, targets: Targets, threads: int) -> Iterator[Labelled]:
     """Convert and check the table a block at a time, so that no copy of it is ever whole."""
-    step = batch_size(table, len(targets.classes))
+    # A block has enough rows for a reduction to shrink it.
+    step = max(block_rows(table), 8 * len(targets.classes) * (views.width + 1))
     for first in range(0, table.shape[0], step):
         span = slice(first, first + step)
         block = table if step >= table.shape[0] else table[span]
@@ -155,8 +167,8 @@ def read_batches(table: Table, views: Views, targets: Targets, threads: int) -> 
         yield Labelled.of(samples, views.bounds, targets.labels[span], targets.weights[span])
 
 
-def batch_size(table: Table, n_classes: int) -> int:
-    """Rows in a block: a fixed amount of memory, but enough for a reduction to shrink it."""
+def block_rows(table: Table, numbers_out: int = 16) -> int:
+    """How many rows take a fixed amount of memory, with `numbers_out` more numbers for each."""
     n_rows, width = table.shape
-    row_bytes = 16 * table.nnz / n_rows if sparse.issparse(table) else 8 * width
-    return max(int(_BLOCK_BYTES / (row_bytes + 128)), 8 * n_classes * (width + 1))
+    numbers_in = 2 * table.nnz / n_rows if sparse.issparse(table) else width
+    return max(int(_BLOCK_BYTES / 8 / (numbers_in + numbers_out)), 1)

@@ -84,14 +84,28 @@ def require_two_classes(classes: np.ndarray, totals: np.ndarray) -> None:
         )
 
 
-def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """The weight of each class, given the total sample weight of each."""
+def class_factors(
+    class_weight: Any, classes: np.ndarray, totals: np.ndarray, n_rows: int
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The user's weight for each class, and the factor for its rows. None stands for ones."""
+    weights = None if class_weight is None else _class_weights(class_weight, classes, totals)
+    total = totals.sum() if weights is None else (weights * totals).sum()
+    if not total:
+        raise ValueError("class_weight gives every class that has samples a weight of zero.")
+    if total >= np.count_nonzero(totals):
+        return weights, weights
+    # Weights that come to less than one sample a class cannot be counts. Read as such, they would
+    # let the penalties erase the model, so they are scaled to average one.
+    return weights, (np.ones(len(totals)) if weights is None else weights) * n_rows / total
+
+
+def _class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if not isinstance(class_weight, Mapping):
         seen = totals > 0
         return seen * (totals.sum() / seen.sum()) / np.where(seen, totals, 1)
     names = classes.tolist()
-    # A class may be absent from a fold or a batch, so a strange key alone is no mistake.
-    if class_weight and not any(name in class_weight for name in names) and len(names) > 1:
+    # A class may be absent from a fold or a batch, so only a key of the wrong kind is a mistake.
+    if any(isinstance(key, str) != isinstance(names[0], str) for key in class_weight):
         raise ValueError(f"class_weight names {list(class_weight)}, but the classes are {names}.")
     return np.array(
         [
@@ -107,6 +121,10 @@ def _unusable_labels(name: str, distinct: Any) -> ValueError:
         kind = "continuous" if len(odd) == len(distinct) else "strings mixed with numbers"
         return ValueError(
             f"Unknown label type: {kind}. {name} must hold classes, as integers or as strings."
+        )
+    if strange := [x for x in odd if not isinstance(x, Real) and str(x) not in ("None", "<NA>")]:
+        return ValueError(
+            f"{name} holds {strange[0]!r}. Classes must be integers or strings, so convert them."
         )
     return ValueError(
         f"{name} contains NaN, infinity, None or another value that is not a class. Drop the "

@@ -1,25 +1,22 @@
 """The LWDRCV estimator."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.metrics import check_scoring
 from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing
 
-from viewfold._input import Table, read_training_table, replace_fit
+from viewfold._input import Table, check_same_index, read_training_table, replace_fit
 from viewfold._lwdr.classifier import ViewClassifier, fitted_attributes
 from viewfold._lwdr.estimator import LWDR
-from viewfold._lwdr.fitting import Outcome, fit_table, require_room, summarise
+from viewfold._lwdr.fitting import fit_table, require_room
 from viewfold._lwdr.search import Search
-from viewfold._lwdr.settings import Settings, read_settings
-from viewfold._lwdr.summary import read_batches
+from viewfold._lwdr.settings import read_settings
 from viewfold._lwdr.targets import Targets, read_targets, require_two_classes
-from viewfold._params import check_threads
+from viewfold._params import check_scorer, check_threads
 from viewfold._progress import progress_bar
 
 # A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
@@ -125,6 +122,7 @@ class LWDRCV(ViewClassifier):
         threads, grid = check_threads(self.n_threads), self._grid(table.shape[0])
         candidates = [read_settings(vars(self) | {"solver": "admm"} | each, views) for each in grid]
         targets = read_targets(X, y, sample_weight, table.shape[0])
+        check_same_index(X, groups, "groups")
         require_two_classes(targets.classes, targets.totals)
         costliest = max(candidates, key=lambda settings: len(settings.kernels))
         require_room(table, views, len(targets.classes), costliest)
@@ -134,9 +132,7 @@ class LWDRCV(ViewClassifier):
             if self.cv is None and self.scoring is None and groups is None:
                 results = search.leave_one_out(table, targets)
             else:
-                results = self._cross_validate(
-                    search, X, table, targets, groups, replace(costliest, scaling="auto")
-                )
+                results = self._cross_validate(search, X, table, targets, groups)
         scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
         best = int(scores.argmax())
         if np.isnan(results["mean_test_score"][best]):
@@ -178,14 +174,16 @@ class LWDRCV(ViewClassifier):
         return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
     def _cross_validate(
-        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any, widest: Settings
+        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any
     ) -> dict[str, np.ndarray]:
-        folds = np.array(list(self._fold_scores(search, X, table, targets, groups, widest)))
+        folds = np.array(list(self._fold_scores(search, X, table, targets, groups)))
+        if not len(folds):
+            raise ValueError(f"cv={self.cv!r} gave no splits. A generator can be used only once.")
         splits = {f"split{i}_test_score": scores for i, scores in enumerate(folds)}
         return splits | {"mean_test_score": folds.mean(axis=0), "std_test_score": folds.std(axis=0)}
 
     def _fold_scores(
-        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any, widest: Settings
+        self, search: Search, X: Any, table: Table, targets: Targets, groups: Any
     ) -> Iterator[list[float]]:
         classes, labels, weights = targets
         if groups is not None and self.cv is None:
@@ -193,14 +191,11 @@ class LWDRCV(ViewClassifier):
                 "groups needs a cv that keeps them together, such as StratifiedGroupKFold."
             )
         cv = int(np.clip(np.bincount(labels).min(), 2, 5)) if self.cv is None else self.cv
-        scorer = check_scoring(LWDR(), self.scoring)
-        views, threads = search.views, search.threads
+        scorer = check_scorer(LWDR(), self.scoring)
+        views = search.views
         for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
             seen = Targets(classes, labels[train], weights[train])
             require_two_classes(classes, seen.totals)
-            summary = summarise(
-                read_batches(table[train], views, seen, threads), classes, widest, threads
-            )
             held_out = (
                 table[test] if views.columns is None else _safe_indexing(X, test),
                 classes[labels[test]],
@@ -208,18 +203,12 @@ class LWDRCV(ViewClassifier):
             weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
 
             scores = []
-            for fit in search.solve(summary):
-                if fit is None:
+            for outcome in search.on_fold(table[train], seen):
+                if outcome is None:
                     scores.append(np.nan)
                 else:
                     model = LWDR(self.views, n_threads=self.n_threads)
-                    settings, problem, solution = fit
-                    replace_fit(
-                        model,
-                        fitted_attributes(
-                            views, Outcome(summary, settings, solution, problem.model(solution))
-                        ),
-                    )
+                    replace_fit(model, fitted_attributes(views, outcome))
                     scores.append(scorer(model, *held_out, **weighting))
                 search.report(scores[-1])
             yield scores

@@ -31,7 +31,7 @@ class LWDRCV(ViewClassifier):
     views : list of int, dict or None, default=None
         As in :class:`LWDR`.
     alphas : sequence of float, default=(0.1, 0.5)
-    betas : sequence of float, default=(0.1, 0.3, 1.0)
+    betas : sequence of float, default=(0.1, 1.0, 10.0)
     kernels : sequence or "auto", default="auto"
         Each entry is a value for ``kernel``. ``"auto"`` tries ``"linear"`` and, up to 5,000
         samples, ``"rbf"``.
@@ -70,7 +70,7 @@ class LWDRCV(ViewClassifier):
         views: Any = None,
         *,
         alphas: Any = (0.1, 0.5),
-        betas: Any = (0.1, 0.3, 1.0),
+        betas: Any = (0.1, 1.0, 10.0),
         kernels: Any = "auto",
         scalings: Any = ("standard", "cosine", "pareto"),
         cv: Any = None,

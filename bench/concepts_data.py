@@ -74,10 +74,14 @@ def texts(n: int, width: int, k: int, rng: np.random.Generator) -> tuple[Any, np
     return sparse.csr_matrix((np.ones(len(rows)), (rows, words)), shape=(n, width)), y
 
 
-def reference_problem(model: LRCF, X: Any) -> reference.Problem:
+def neighbour_lists(X: Any) -> np.ndarray:
+    """Five neighbours of each row, so that both sides of a timing solve the same problem."""
+    return NearestNeighbors(n_neighbors=5).fit(X).kneighbors()[1]
+
+
+def reference_problem(model: LRCF, X: Any, neighbours: np.ndarray) -> reference.Problem:
     """The NumPy form of a default model's objective, for rows that its scaling leaves alone."""
     X = sparse.csr_array(X) if sparse.issparse(X) else X
-    neighbours = NearestNeighbors(n_neighbors=model.n_neighbors).fit(X).kneighbors()[1]
     penalty = model.regularization_ * reference.penalty_matrix(X, neighbours, "local")
     return reference.Problem(
         reference.Kernel(X), penalty, model.regularization_ * model.orthogonality

@@ -1,7 +1,7 @@
 """How soon the default solver reaches the objective of 1,000 multiplicative iterations in NumPy.
 
-Both begin from the same factors. Our time is the whole `fit`, graph included; NumPy's is its
-iterations alone, on a graph that is already built.
+Both begin from the same factors and the same lists of neighbours. Our time is the whole `fit`,
+local predictors included; NumPy's is its iterations alone.
 """
 
 import time
@@ -12,7 +12,14 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from bench import timing
-from bench.concepts_data import parser, peer_features, print_header, print_row, reference_problem
+from bench.concepts_data import (
+    neighbour_lists,
+    parser,
+    peer_features,
+    print_header,
+    print_row,
+    reference_problem,
+)
 from bench.data import load_clustering
 from viewfold import LRCF
 
@@ -26,11 +33,12 @@ def main() -> None:
     for name in options.sets:
         data = load_clustering(options.folder, name)
         X = peer_features(data)
-        model = LRCF(data.n_clusters, scaling=None, random_state=0).fit(X)
+        graph = neighbour_lists(X)
+        model = LRCF(data.n_clusters, scaling=None, random_state=0).fit(X, graph=graph)
         start = np.eye(data.n_clusters)[model.start_labels_]
         start += 0.05 * start.mean(axis=0)
         start /= np.linalg.norm(start, axis=0)
-        problem = reference_problem(model, X)
+        problem = reference_problem(model, X, graph)
 
         trial = partial(problem.multiplicative, start, start, 5)
         with threadpool_limits(min((1, 2), key=partial(timing.seconds, trial))):
@@ -41,11 +49,11 @@ def main() -> None:
 
         # The loosest tolerance that gets there, as judged by the reference's own objective.
         for tol in np.geomspace(1e-3, 1e-7, 9):
-            ours = clone(model).set_params(init=(start, start), tol=tol).fit(X)
+            ours = clone(model).set_params(init=(start, start), tol=tol).fit(X, graph=graph)
             reached = problem.terms(ours.concept_weights_, ours.embedding_).sum()
             if reached <= goal:
                 break
-        seconds = timing.best_seconds(partial(ours.fit, X))
+        seconds = timing.best_seconds(partial(ours.fit, X, graph=graph))
         sooner = f"{theirs / seconds:.0f}×" if reached <= goal else "never"
         print_row(
             name, [theirs, seconds, sooner, reached / goal, model.objective_history_[-1] / goal], 3

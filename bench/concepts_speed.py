@@ -15,7 +15,14 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 from bench import timing
-from bench.concepts_data import images, print_header, print_row, reference_problem, texts
+from bench.concepts_data import (
+    images,
+    neighbour_lists,
+    print_header,
+    print_row,
+    reference_problem,
+    texts,
+)
 from viewfold import LRCF
 
 Timings = Iterator[tuple[str, float, float]]  # what is compared, our time, the other time
@@ -66,7 +73,7 @@ def iteration(case: Case) -> Timings:
     """One multiplicative iteration, as the difference between a long run and a short one."""
     start = np.eye(case.k)[case.y] + 0.05
     start /= np.linalg.norm(start, axis=0)
-    problem = reference_problem(case.fit(), case.X)
+    problem = reference_problem(case.fit(), case.X, neighbour_lists(case.X))
     extra = int(np.clip(3e9 / (min(case.X.size, len(case.y) ** 2) * (case.k + 20)), 20, 1000))
 
     def ours(n_iter: int) -> None:

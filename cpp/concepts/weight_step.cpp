@@ -42,8 +42,9 @@ void WeightSteps::improve(Factors& f, double negligible) {
   const Dense inverse = invert(context_, f.overlaps);
   if (least_squares_helps_ && inverse.size()) {
     const bool first = std::exchange(first_, false);
-    least_squares_helps_ =
-        move_towards(f, times(context_, f.v, inverse).cwiseMax(0), false) > negligible;
+    const double gain = move_towards(f, times(context_, f.v, inverse).cwiseMax(0), false);
+    // With no tolerance, ever smaller gains would keep the gradient steps from their turn.
+    least_squares_helps_ = gain > std::max(negligible, 1e-6 * problem_.trace);
     if (least_squares_helps_ || first) return;
   }
   const Dense kv = problem_.kernel.times(context_, f.v);

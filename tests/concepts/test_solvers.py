@@ -111,6 +111,12 @@ def test_regularization_follows_how_well_neighbours_predict():
     assert fit(LRCF, X, y, alpha=7).regularization_ == pytest.approx(expected)
 
 
+def test_no_tolerance_ends_no_higher_than_a_small_one():
+    X, y = documents(200)
+    loose, full = fit(LRCF, X, y, tol=1e-8), fit(LRCF, X, y, tol=0, max_iter=60)
+    assert full.objective_history_[-1] <= loose.objective_history_[-1] * (1 + 1e-9)
+
+
 def test_a_formed_kernel_gives_the_same_graph_as_the_features():
     X, y = blobs(60, 200, spread=3)
     model = fit(LRCF, X, y, scaling=None)

@@ -49,6 +49,8 @@ def write_hdf5(group, name, value):
             value, kind = np.array([list(map(ord, row)) for row in rows], "u2"), "char"
         elif value.dtype == bool:
             value, kind = value.astype("u1"), "logical"
+        elif value.dtype == complex:
+            value = value.view([("real", "f8"), ("imag", "f8")])
         node = group.create_dataset(name, data=value.T)
     node.attrs["MATLAB_class"] = np.bytes_(kind)
     return node
@@ -89,7 +91,7 @@ PLAIN = {
     "labels in a 1 x 1 cell": {"X": cell(A, B), "y": cell(y)},
     "cell with an empty item": {"X": cell(A, B, np.empty((0, 0))), "y": y},
     "labels in a cell": {"X": cell(A, B), "y": cell(*y)},
-    "labels under any name": {"X": cell(A, B), "species": y, "fold": other, "id": np.arange(N)},
+    "labels twice beside variables": {"a": A, "b": B, "Y": np.eye(3)[y % 3], "gnd": y},
     "labels twice": {"X": cell(A, B), "Y": np.eye(3)[y - 1], "gnd": y, "truth": y},
     "variables": {"colour": A, "shape": B.T, "truth": y},
     "a view named like an index": {"first_order": A, "second_order": B, "y": y},
@@ -188,6 +190,14 @@ AMBIGUOUS = {
     ),
     "a matrix outside the family": ({"X1": A, "X2": B, "Z": C, "y": y}, {"views": ["X1", "X2"]}),
     "a one-hot copy": ({"a": A, "b": B, "T": np.eye(3)[y - 1], "y": y}, {"views": ["a", "b"]}),
+    "labels under any name": (
+        {"X": cell(A, B), "species": y, "fold": other, "id": np.arange(N)},
+        {"target": "species"},
+    ),
+    "a cell named like labels": (
+        {"X": cell(A, B), "Y": cell(C > 0, C < 1), "gnd": y},
+        {"views": "X"},
+    ),
     "a loose vector": ({"a": A, "b": B, "age": C[:, 0], "y": y}, {"views": ["a", "b"]}),
 }
 
@@ -200,6 +210,51 @@ def test_the_error_suggests_the_argument_that_settles_it(save, layout):
         load_mat(path)
     assert all(f"{key}={value!r}" in str(error.value) for key, value in settle.items())
     check(load_mat(path, **settle), [A, B])
+
+
+@pytest.mark.parametrize("target", ["auto", "gnd", None])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("X3", C.reshape(N, 4, 5)),
+        ("X3", np.ones((N - 1, 2, 2))),
+        ("X3", C + 1j),
+        ("images", C.T.reshape(4, 5, N)),
+        ("Y", C > 0),
+        ("Y", sparse.csc_array(1.0 * (C > 0))),
+        ("lab", present),
+        ("lab", np.eye(2)[other - 1]),
+        ("second_order", C.round()),
+        ("seg_mask", C.T.round()),
+    ],
+)
+def test_a_possible_view_is_not_passed_over(save, name, value, target):
+    path = save({"X1": A, "X2": B, name: value, "gnd": y})
+    with pytest.raises(ValueError, match=rf"'{name}'.*views=\['X1', 'X2'\]"):
+        load_mat(path, target=target)
+    check(load_mat(path, views=["X1", "X2"]), [A, B])
+
+
+@pytest.mark.parametrize("target", ["auto", None])
+@pytest.mark.parametrize("tags", [C > 0, np.sign(C.T), sparse.csc_array(1.0 * (C > 0))])
+def test_several_labels_a_sample_do_not_become_a_view(save, tags, target):
+    path = save({"FAll": A, "LAll": tags, "XAll": B})
+    with pytest.raises(ValueError, match=r"'LAll'.*views=\['FAll', 'XAll'\]"):
+        load_mat(path, target=target)
+    check(load_mat(path, views=["FAll", "XAll"]), [A, B], None)
+    assert load_mat(path, views=["FAll", "LAll"]).data.shape == (N, 25)
+
+
+def test_labels_are_not_guessed_from_their_values(save):
+    path = save({"X": cell(A, B > 0), "batch": other})
+    with pytest.raises(ValueError, match="target='batch', or target=None"):
+        load_mat(path)
+    check(load_mat(path, target=None), [A, B > 0], None)
+
+
+def test_declining_the_labels_keeps_the_views(save):
+    path = save({"a": A, "b": C > 0, "Y": np.eye(3)[y - 1]})
+    check(load_mat(path, target=None), [A, C > 0], None)
 
 
 def test_orientation_is_never_guessed(save):

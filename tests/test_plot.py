@@ -107,3 +107,10 @@ def test_bad_input_names_its_cause_and_opens_no_figure():
     with pytest.raises(ValueError, match="7 values"):
         plot.concepts(Model().fit(components_=np.ones((2, 7))))
     assert not plt.get_fignums()
+
+
+def test_an_embedding_and_its_labels_must_share_an_index():
+    points, labels = pd.DataFrame([[0, 1], [2, 0], [3, 5]]), pd.Series(list("abb"))
+    with pytest.raises(ValueError, match="different indexes"):
+        plot.embedding(points, labels[::-1])
+    assert_array_equal(plot.embedding(points, labels).collections[0].get_offsets(), [[0, 1]])

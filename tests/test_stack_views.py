@@ -121,7 +121,7 @@ def test_every_kind_of_blank_becomes_nan():
 
 def test_a_sparse_table_stores_one_nan_for_a_missing_view():
     words = table(B[:2], "ba").astype(pd.SparseDtype(float, 0))
-    X, _ = stack_views({"rna": table(A[:3], "abc"), "words": words})
+    X, _ = stack_views({"rna": table(A[:3], "abc"), "words": words}, index=list("abc"))
     assert_array_equal(X.toarray()[:, 3:], [[2, 0], [0, 1], [np.nan, 0]])
 
 
@@ -150,6 +150,18 @@ def test_a_sparse_table_stores_one_nan_for_a_missing_view():
 def test_bad_input_names_its_cause(views, index, message):
     with pytest.raises(ValueError, match=message):
         stack_views(views, index=index)
+
+
+@pytest.mark.parametrize("keys", ["dcba", "abc", "abcde"])
+def test_a_result_without_keys_is_aligned_only_to_a_given_index(keys):
+    rna = table(np.arange(len(keys)), keys)
+    words = table(B, "abcd").astype(pd.SparseDtype(float, 0))
+    for views in ([rna, words], [rna, table(A, "abcd"), np.ones(len({*keys, *"abcd"}))]):
+        with pytest.raises(ValueError, match="index="):
+            stack_views(views)
+    X, _ = stack_views([rna, words], index=list("ba"))
+    assert_array_equal(X.toarray(), [[keys.index("b"), 2, 0], [keys.index("a"), 0, 1]])
+    assert_array_equal(stack_views([table(A, "abcd"), words])[0].toarray(), np.hstack([A, B]))
 
 
 def test_one_matrix_is_not_a_list_of_views():

@@ -41,7 +41,7 @@ def align_rows(views: Mapping[Any, Any], keys: Any) -> dict[Any, np.ndarray]:
             raise ValueError(
                 f"View {arrays[0]!r} has no index, so it cannot follow view {next(iter(rows))!r}, "
                 "whose rows need aligning. Make it a DataFrame with an index, or put every table "
-                "in its order with table.reindex(keys)."
+                "in its order with table.reindex(keys) and pass index=keys."
             )
     if len(rows) == len(views):
         lost = np.all([found < 0 for found in rows.values()], axis=0)

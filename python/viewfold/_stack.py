@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._align import align_rows, sample_keys
-from ._stack_sparse import dense_to_sparse, join_sparse, tidy
+from viewfold._align import align_rows, sample_keys
+from viewfold._stack_sparse import dense_to_sparse, join_sparse, tidy
 
 _CHUNK_ROWS = 512  # Keeps a transposing copy in cache, and a reordering copy small.
 
@@ -27,7 +27,8 @@ def stack_views(
     index : array-like, default=None
         The keys of the samples wanted, in order: usually ``y.index``. By default, the union of
         the tables' indexes in first-seen order. Arrays have no keys, so they can only be mixed
-        with tables whose rows are already in this order.
+        with tables whose rows are already in this order. A sparse result has no keys either, so
+        it needs `index` if the tables' indexes differ.
 
     Returns
     -------
@@ -49,6 +50,11 @@ def stack_views(
     named = _named_views(views)
     keys = sample_keys({name: v.index for name, v in named.items() if _is_pandas(v)}, index)
     rows = align_rows(named, keys)
+    if rows and index is None and any(map(_is_sparse, named.values())):
+        raise ValueError(
+            f"The rows of view {next(iter(rows))!r} need aligning, but a sparse result has no "
+            "index to say which sample each row is. Pass index=, usually index=y.index."
+        )
     X, columns = join_views(named, rows)
     if not sparse.issparse(X) and all(_is_pandas(view) for view in named.values()):
         frame = sys.modules["pandas"].DataFrame

@@ -13,6 +13,8 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from viewfold._input import check_same_index
+
 try:
     import matplotlib.pyplot as plt
     from matplotlib import font_manager
@@ -83,6 +85,7 @@ def embedding(features: Any, labels: Any = None, *, ax: Axes | None = None) -> A
     """
     points = check_array(features, ensure_min_samples=2)
     check_consistent_length(points, labels)
+    check_same_index(features, labels, "labels")
     classes, unknown = ({}, []) if labels is None else _rows_by_class(labels)
     ax = _axes(ax)
     if _is_line(points):

@@ -1,5 +1,5 @@
 """Read the data files that multi-view researchers share."""
 
-from ._load import load_mat
+from viewfold.datasets._load import load_mat
 
 __all__ = ["load_mat"]

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ._read import Cell, Unusable, describe, is_matrix
-from ._variables import (
+from viewfold.datasets._read import Cell, Unusable, describe, is_matrix
+from viewfold.datasets._variables import (
     as_labels,
     as_mask,
     as_vector,
     is_binary,
     is_table,
     is_whole,
+    items_of,
     looks_like_classes,
     named_as_index,
     named_as_labels,
     natural_key,
+    parts_of,
     same_labels,
     split_of,
     stem,
@@ -47,7 +49,7 @@ def named_views(variables: Variables, names: Sequence[str]) -> Variables:
     views = {}
     for name in names:
         value = look_up(variables, name)
-        views.update(_items(name, value) if isinstance(value, Cell) else {name: value})
+        views.update(items_of(name, value) if isinstance(value, Cell) else {name: value})
     for name, view in views.items():
         if not is_matrix(view) or 0 in view.shape:
             raise LayoutError(f"{name!r} cannot be a view: it is {describe(view)}. Pass views=.")
@@ -133,21 +135,13 @@ def find_labels(variables: Variables, views: Variables, sizes: set[int]) -> str 
     named = [name for name in named if split_of(name) == split] or [
         name for name in named if None in (split, split_of(name))
     ]
-    pool = named or [
-        name
-        for name, value in rest.items()
-        if not (named_as_index(name) or is_table(value)) and split_of(name) in (None, split)
-    ]
-    found = {name: as_labels(rest[name], sizes) for name in pool}
-    fitting = {
-        name: labels
-        for name, labels in found.items()
-        if labels is not None and (named or looks_like_classes(labels))
-    }
+    if not named:
+        _check_no_hidden_labels(rest, views, sizes)
+        return None
+    found = {name: as_labels(rest[name], sizes) for name in named}
+    fitting = {name: labels for name, labels in found.items() if labels is not None}
     if not fitting:
-        if not named:
-            _check_no_hidden_labels(rest, views, sizes)
-        return next(iter(named), None)  # Reading it reports why it does not fit.
+        return named[0]  # Reading it reports why it does not fit.
     # A plain vector keeps the labels' own values, which its one-hot copy has lost.
     fitting = {n: v for n, v in fitting.items() if not is_table(rest[n])} or fitting
     first = next(iter(fitting))
@@ -158,32 +152,9 @@ def find_labels(variables: Variables, views: Variables, sizes: set[int]) -> str 
     return first
 
 
-def check_no_mask(variables: Variables, views: Variables, target: str | None) -> None:
-    """Refuse to pass over a variable that may say which views each sample has."""
-    n_samples = next(iter(views.values())).shape[0]
-    used = {name.partition("{")[0] for name in [*views, str(target)]}
-    for name, value in variables.items():
-        if name in used or len(views) < 2 or named_as_labels(name) or split_of(name):
-            continue
-        candidates = {name: value} | (_items(name, value) if isinstance(value, Cell) else {})
-        for candidate, item in candidates.items():
-            flags = as_mask(item, n_samples, len(views))
-            if flags is not None and not flags.all():
-                raise LayoutError(
-                    f"{candidate!r} may mark which views each sample has. Pass mask={candidate!r} "
-                    "to load the absent views as missing. If it is no mask, set mask to None, or "
-                    "list it in views."
-                )
-
-
 def _choices(argument: str, names: Any) -> str:
     ordered = sorted(names, key=lambda name: split_of(str(name)) != "train")
     return " or ".join(f"{argument}={name!r}" for name in ordered)
-
-
-def _items(name: str, cell: Cell) -> Variables:
-    items = enumerate(cell.items, start=1)
-    return {f"{name}{{{k}}}": item for k, item in items if 0 not in getattr(item, "shape", ())}
 
 
 def _sizes(value: Any) -> set[int]:
@@ -299,14 +270,21 @@ def _check_one_family(free: Variables, views: Variables, n_samples: int) -> None
 
 def _check_no_hidden_labels(rest: Variables, views: Variables, sizes: set[int]) -> None:
     """Refuse to report that there are no labels while something may be them."""
-    for name, value in (rest | views).items():
-        if isinstance(value, Unusable) and "object" in value.description:
-            raise LayoutError(
-                "The labels may be in a MATLAB object. Save them with double() or cellstr(), or "
-                "pass target=None to load without them."
-            )
-        parts = value.items if isinstance(value, Cell) else [value]
-        if not named_as_index(name) and any(looks_like_classes(as_labels(p, sizes)) for p in parts):
-            raise LayoutError(
-                f"{name!r} may hold the labels. Pass target={name!r}, or target=None if not."
-            )
+    split = split_of(next(iter(views)))
+    suspects = [
+        name
+        for name, value in (rest | views).items()
+        if not named_as_index(name)
+        and split_of(name) in (None, split)
+        and any(looks_like_classes(as_labels(part, sizes)) for part in parts_of(value))
+    ]
+    if suspects:
+        raise LayoutError(
+            f"No variable is named as labels, but {' or '.join(map(repr, suspects))} may hold "
+            f"them. Pass {_choices('target', suspects)}, or target=None if not."
+        )
+    if any(isinstance(v, Unusable) and "object" in v.description for v in rest.values()):
+        raise LayoutError(
+            "The labels may be in a MATLAB object. Save them with double() or cellstr(), or "
+            "pass target=None to load without them."
+        )

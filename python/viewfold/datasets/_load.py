@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._stack import join_views
-from . import _layout
-from ._layout import LayoutError, Variables
-from ._read import describe, read_variables
-from ._variables import as_mask
+from viewfold._stack import join_views
+from viewfold.datasets import _doubts, _layout
+from viewfold.datasets._layout import LayoutError, Variables
+from viewfold.datasets._read import describe, read_variables
+from viewfold.datasets._variables import as_mask
 
 
 def load_mat(
@@ -86,8 +86,12 @@ def _assemble(
         target = _layout.find_labels(others, views, sizes)
     labels = None if target is None else _layout.named_labels(variables, target, sizes)
     views = _layout.samples_in_rows(views, sizes if labels is None else {len(labels)}, samples)
+    used = {str(name).lstrip("~").partition("{")[0] for name in [*views, target, mask]}
+    unused = {name: value for name, value in variables.items() if name not in used}
     if mask == "auto":
-        _layout.check_no_mask(variables, views, target)
+        _doubts.check_no_mask(unused, views)
+    if names is None:
+        _doubts.check_views(unused, views, labels)
     rows = {} if mask is None or mask == "auto" else _present_rows(variables, views, mask)
     data, columns = join_views(views, rows)
     return Bunch(data=data, views=columns, target=labels)

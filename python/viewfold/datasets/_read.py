@@ -40,6 +40,7 @@ class Unusable:
     """Something that can be neither a view nor labels."""
 
     description: str
+    sizes: tuple[int, ...] = ()
 
 
 _OBJECT = Unusable("a MATLAB object (string, categorical, table), which only MATLAB can read")
@@ -127,7 +128,7 @@ def _convert(raw: Any) -> Any:
     if value.dtype.kind == "U":
         return np.char.rstrip(value.ravel())  # MATLAB pads the rows of a char matrix.
     if value.dtype.kind not in "biuf" or value.ndim > 2:
-        return Unusable(f"{value.shape} {value.dtype}, which is not a real matrix")
+        return Unusable(f"{value.shape} {value.dtype}, which is not a real matrix", value.shape)
     return value if value.ndim == 2 else value.reshape(-1, 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ._read import Cell, is_matrix
+from viewfold.datasets._read import Cell, is_matrix
 
 _LABEL_NAME = re.compile(r"ys?|yt|gt|gnd|gnds|labs?|lbls?|class(es|id)?|targets?|.*(label|truth).*")
 _GLOSSARY_NAME = re.compile(r"names?|meanings?|num|n|count|list")
@@ -49,6 +49,15 @@ def stem(name: str) -> str:
 
 def natural_key(name: str) -> list[Any]:
     return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def items_of(name: str, cell: Cell) -> dict[str, Any]:
+    items = enumerate(cell.items, start=1)
+    return {f"{name}{{{k}}}": item for k, item in items if 0 not in getattr(item, "shape", ())}
+
+
+def parts_of(value: Any) -> list[Any]:
+    return value.items if isinstance(value, Cell) else [value]
 
 
 def is_table(value: Any) -> bool:
@@ -110,6 +119,14 @@ def same_labels(a: np.ndarray | None, b: np.ndarray | None) -> bool:
     if a is None or b is None:
         return False
     return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
+
+
+def same_classes(a: np.ndarray | None, b: np.ndarray | None) -> bool:
+    """Whether these labels group the samples alike, whatever they call the groups."""
+    if a is None or b is None:
+        return False
+    codes = [np.unique(labels, return_inverse=True)[1] for labels in (a, b)]
+    return len(set(zip(*codes, strict=True))) == codes[0].max() + 1 == codes[1].max() + 1
 
 
 def looks_like_classes(vector: np.ndarray | None) -> bool:

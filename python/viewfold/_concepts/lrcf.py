@@ -81,7 +81,7 @@ class LRCF(ClusterMixin, ConceptFactorization):
         W.
     components_ : ndarray of shape (n_clusters, n_features)
         The concepts ``Wᵀ X`` of the scaled samples. Linear kernel only.
-    objective_history_ : ndarray of shape (n_iter_ + 1,)
+    objective_history_ : ndarray of shape (``n_iter_`` + 1,)
         The objective at the start, and after each iteration.
     objective_terms_ : dict of ndarray
         The same for ``"fit"``, ``"smoothness"`` and ``"orthogonality"``, which add up to it.

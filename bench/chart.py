@@ -21,7 +21,12 @@ def print_table(results: dict, shapes: list[str]) -> None:
     )
     for name, times in results.items():
         ratios = {shape: other / ours for shape, (ours, other) in times.items()}
-        cells = (f"{ratios[shape]:#.2g}".rstrip(".") if shape in ratios else "" for shape in shapes)
+        cells = (
+            f"{ratios[shape]:.{max(0, 1 - int(np.log10(ratios[shape]) // 1))}f}"
+            if shape in ratios
+            else ""
+            for shape in shapes
+        )
         print(
             f"| {name} | **{np.exp(np.log(list(ratios.values())).mean()):#.3g}** | "
             + " | ".join(cells)
@@ -34,7 +39,7 @@ def draw(results: dict, shapes: list[str], path: Path) -> None:
     for rival, marker in zip(RIVALS, "osD^", strict=True):
         ours, other = np.array([results[f"fit / {rival}"][shape] for shape in shapes]).T
         ax.plot(other / ours, shapes, marker, label=rival)
-    ticks = [0.25, 0.5, 1, 2, 5, 10, 25, 50, 100]
+    ticks = [0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250]
     ax.set_xscale("log")
     limits = ax.get_xlim()
     ax.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import io, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.utils import check_array
 
 from bench import reference, timing
@@ -134,9 +134,11 @@ def other_calls(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
 def tuning(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     model = LWDRCV(shape.widths)
     ours = best_seconds(lambda: model.fit(X, y))
+    # A whole grid search on a large shape takes minutes, so one of its five folds is timed.
+    folds = list(StratifiedKFold().split(X, y))[: 1 if shape.large else 5]
     grid = [{name: [value] for name, value in each.items()} for each in model.cv_results_["params"]]
-    search = GridSearchCV(LWDR(shape.widths), grid)
-    yield "LWDRCV / GridSearchCV", ours, best_seconds(lambda: search.fit(X, y))
+    search = GridSearchCV(LWDR(shape.widths), grid, cv=folds, refit=not shape.large)
+    yield "LWDRCV / GridSearchCV", ours, best_seconds(lambda: search.fit(X, y)) * 5 / len(folds)
 
 
 GROUPS: dict[str, Callable[[Shape, np.ndarray, np.ndarray], Comparisons]] = {

@@ -28,11 +28,11 @@ def start() -> None:
 
 
 def seconds(call: Callable[[], object], threads: int, budget: float = 0.3) -> float:
-    """The shortest of the runs that fit in the budget: at least three, unless they take seconds."""
+    """The shortest of the runs that fit in the budget: at least eight, unless they take seconds."""
     with threadpool_limits(threads):
         time.sleep(0.15)  # idle BLAS threads spin for about a tenth of a second
         times: list[float] = []
-        while sum(times) < (budget if len(times) >= 3 else 3):
+        while sum(times) < (budget if len(times) >= 8 else 1.5):
             began = time.perf_counter()
             call()
             times.append(time.perf_counter() - began)

@@ -36,7 +36,8 @@ def python(code, **environment):
 
 def threaded_fit(_=None):
     X, y, widths = make_views((100,) * 4, (300, 400))
-    return LWDR(widths, n_threads=2).fit(X, y).decision_function(X)
+    models = LWDR(widths, n_threads=2), LRCF(4, random_state=0, n_threads=2)
+    return np.hstack([model.fit(X, y).transform(X) for model in models])
 
 
 @linux_only
@@ -90,7 +91,16 @@ def long_call(phase):
     return model, lambda: model.fit(X, y)
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @linux_only
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
     "phase",

@@ -1,10 +1,8 @@
 """The compiled core under extreme, malformed, threaded and interrupted use."""
 
-import multiprocessing
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -86,24 +84,6 @@ def test_same_bits_on_any_number_of_threads(name, solver, kind):
         for attribute in ("embedding_", "components_", "objective_history_"):
             assert_array_equal(getattr(other, attribute), getattr(one, attribute))
         assert_array_equal(other.transform(X[:400]), one.transform(X[:400]))
-
-
-def threaded_fit(_=None):
-    return fit(LRCF, *blobs(600, 60, spread=3), n_threads=2).embedding_
-
-
-def test_fits_on_several_python_threads():
-    with ThreadPoolExecutor(3) as pool:
-        for result in pool.map(threaded_fit, range(6)):
-            assert_array_equal(result, threaded_fit())
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_fork_after_a_fit():
-    expected = threaded_fit()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(threaded_fit).get(120), expected)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")

@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from viewfold import LWDR, view_importance
+from viewfold import LRCCF, LWDR, view_importance
 
 from .problems import assert_close, make_views
 
@@ -44,6 +44,17 @@ def test_importance_through_containers_and_wrappers(signal_and_noise, container)
     )
     found = view_importance(search, container(X[60:]), y[60:], n_repeats=2)
     assert_allclose(found.importances, wanted.importances)
+
+
+def test_importance_of_a_model_with_few_labels():
+    X, y, _ = make_views((80, 80), (4,), signal=4)
+    X = np.hstack([X, np.random.default_rng(1).normal(size=(160, 4))])
+    model = LRCCF(views=[4, 4], random_state=0).fit(
+        X[:100], np.where(np.arange(100) < 20, y[:100], -1)
+    )
+    signal, noise = view_importance(model, X[100:], y[100:]).importances_mean
+    assert signal > 0.3
+    assert abs(noise) < 0.05
 
 
 def test_importance_needs_views():

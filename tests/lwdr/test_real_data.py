@@ -31,6 +31,11 @@ def test_tuning_gains_on_average_and_loses_little_anywhere(table):
     assert (table["LWDRCV"] >= table["LWDR"] - 1).all()
 
 
+@pytest.mark.xfail(reason="97.28 on these splits, which is where the Gaussian kernel levels off")
+def test_tuning_reaches_its_target_on_handwritten(table):
+    assert table["LWDRCV"][0] >= 97.3
+
+
 def test_a_missing_view_costs_no_more_than_never_having_it(table):
     assert (table["missing"] >= table["refit"] - 1.5).all()
 

@@ -18,12 +18,15 @@ from viewfold._concepts.readout import Readout, by_kmeans, by_membership, times
 from viewfold._concepts.scaling import SCALINGS
 from viewfold._input import Table, input_attributes, read_new_table
 from viewfold._params import check_count, check_number, check_option, check_threads
+from viewfold._saving import SavedFormatMixin
 from viewfold._views import Views
 
 _TERMS = ("fit", "smoothness", "orthogonality")
 
 
-class ConceptFactorization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ConceptFactorization(
+    SavedFormatMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """The base of LRCF and LRCCF, which document the parameters."""
 
     _model_: ConceptModel

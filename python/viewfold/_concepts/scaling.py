@@ -100,7 +100,9 @@ def scale_training_samples(
     is_sparse = bool(filled.sum() < _SPARSE_SHARE * views.width)
     if is_sparse != sparse.issparse(values):
         values = as_csr(values) if is_sparse else values.toarray()
-        samples = samples._replace(values=values)
+        # The lengths are summed again, so that not even their rounding depends on the storage.
+        squares, _ = core.scan_rows(Rows(values, views.bounds), False, threads)
+        samples = samples._replace(values=values, squared_lengths=squares)
     scaling = ConceptScaling(views.bounds, is_sparse, np.zeros(len(views), bool))
 
     if name == "cosine":

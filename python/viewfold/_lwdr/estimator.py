@@ -78,12 +78,12 @@ class LWDR(ViewClassifier):
     scaling_ : str or None
         The scaling in use.
     intercept_ : ndarray of shape (n_classes,)
-    objective_history_ : ndarray of shape (n_iter_,)
+    objective_history_ : ndarray of shape (n_iterations,)
     dual_gap_ : float
         A bound on the objective's distance from the optimum, as a share of the objective.
     n_iter_ : int
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         Only if ``X`` has string column names.
 
     Examples

@@ -11,7 +11,7 @@ RIVALS = ("NumPy Algorithm 1", "NumPy, our algorithm", "LogisticRegression", "Ri
 
 
 def print_table(results: dict, shapes: list[str]) -> None:
-    print("| Ours / other | Mean | " + " | ".join(shape.split()[0] for shape in shapes) + " |")
+    print("| Call / against | Mean | " + " | ".join(shape.split()[0] for shape in shapes) + " |")
     print("|---" * (len(shapes) + 2) + "|")
     fits = results[f"fit / {RIVALS[0]}"]
     print(

@@ -9,5 +9,4 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
-napoleon_use_ivar = True
 napoleon_use_rtype = False

@@ -26,4 +26,4 @@ new = X[:6] + 0.1
 for name, model in models.items():
     path = Path(__file__).with_name(f"format{FORMAT}-{name}.pickle")
     with path.open("xb") as file:  # never over an older one
-        pickle.dump((model, new, answers(copy.deepcopy(model), new)), file, protocol=5)
+        pickle.dump((model, new, answers(copy.deepcopy(model), new)), file, protocol=4)

@@ -27,9 +27,14 @@ class Rows(NamedTuple):
     scale: np.ndarray | None = None
 
 
+def whole_rows(values: Any, picks: np.ndarray | None = None) -> Rows:
+    """The rows `picks` of `values`, as one view."""
+    return Rows(values, np.array([0, values.shape[1]]), picks)
+
+
 def multiply(left: np.ndarray, right: np.ndarray, threads: int) -> np.ndarray:
     """left @ right on the core: the same bits on any threads, and no BLAS threads left spinning."""
-    return core.project(Rows(left, np.array([0, left.shape[1]])), right, threads)
+    return core.project(whole_rows(left), right, threads)
 
 
 class Samples(NamedTuple):
@@ -101,7 +106,11 @@ def _sparse_floats(table: Any, views: Views) -> Any:
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    # The core takes 64-bit indices, and would convert them at every call.
+    return with_wide_indices(matrix)
+
+
+def with_wide_indices(matrix: Any) -> Any:
+    """Give a CSR array 64-bit indices, in place. The core would convert them at every call."""
     matrix.indices = matrix.indices.astype(np.int64, copy=False)
     matrix.indptr = matrix.indptr.astype(np.int64, copy=False)
     return matrix

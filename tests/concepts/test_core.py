@@ -12,8 +12,9 @@ from scipy import sparse
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCCF, LRCF
 from viewfold._concepts.labels import Groups
-from viewfold._concepts.space import KernelRows, whole_rows
+from viewfold._concepts.space import KernelRows
 from viewfold._native import core
+from viewfold._samples import whole_rows
 from viewfold.metrics import clustering_accuracy
 
 

@@ -10,8 +10,8 @@ from sklearn.neighbors import kneighbors_graph
 from bench import concepts_reference as reference
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCF
-from viewfold._concepts.space import whole_rows
 from viewfold._native import core
+from viewfold._samples import whole_rows
 from viewfold.metrics import clustering_accuracy
 
 RNG = np.random.default_rng(0)

@@ -14,10 +14,11 @@ from viewfold._concepts.fit import Factorization, Settings, factorize
 from viewfold._concepts.graph import REGULARIZERS
 from viewfold._concepts.labels import Groups
 from viewfold._concepts.model import ConceptModel
-from viewfold._concepts.readout import Readout, by_kmeans, by_membership, times
+from viewfold._concepts.readout import Readout, by_kmeans, by_membership
 from viewfold._concepts.scaling import SCALINGS
 from viewfold._input import Table, input_attributes, read_new_table
 from viewfold._params import check_count, check_number, check_option, check_threads
+from viewfold._samples import multiply
 from viewfold._saving import SavedFormatMixin
 from viewfold._views import Views
 
@@ -102,7 +103,7 @@ class ConceptFactorization(
         model, V = self._model_, check_array(V, dtype=np.float64, order="C", input_name="V")
         if V.shape[1] != self._n_features_out:
             raise ValueError(f"V must have {self._n_features_out} columns; got shape {V.shape}.")
-        rebuilt = model.scaling.invert(times(V, model.basis.T, check_threads(self.n_threads)))
+        rebuilt = model.scaling.invert(multiply(V, model.basis.T, check_threads(self.n_threads)))
         return model.views.in_user_order(rebuilt).astype(model.basis.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,13 +15,13 @@ from viewfold._concepts.graph import (
 from viewfold._concepts.labels import Groups
 from viewfold._concepts.model import ConceptModel
 from viewfold._concepts.scaling import ConceptScaling, scale_training_samples
-from viewfold._concepts.space import KernelRows, Space, check_kernel, make_space, whole_rows
+from viewfold._concepts.space import KernelRows, Space, check_kernel, make_space
 from viewfold._concepts.start import factors_from_clusters, random_factors, user_factors
 from viewfold._input import Table
 from viewfold._memory import require_memory
 from viewfold._native import core
 from viewfold._progress import progress_bar
-from viewfold._samples import read_samples
+from viewfold._samples import read_samples, whole_rows
 from viewfold._views import Views
 
 _CACHED_ENTRIES = 2**17  # larger factors are stored in the order of the graph, to stay in the cache

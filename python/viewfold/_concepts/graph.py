@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfold._concepts.space import Space, whole_rows
+from viewfold._concepts.space import Space
 from viewfold._memory import require_memory
 from viewfold._native import core
-from viewfold._samples import Rows
+from viewfold._samples import Rows, whole_rows
 
 _RIDGE = 0.1  # of a local predictor, relative to the mean squared distance to its neighbours
 _TRUST_RANGE = (0.1, 1e6)

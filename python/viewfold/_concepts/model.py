@@ -7,10 +7,10 @@ import numpy as np
 
 from viewfold._concepts.graph import REGULARIZERS, new_predictors
 from viewfold._concepts.scaling import ConceptScaling
-from viewfold._concepts.space import Space, whole_rows
+from viewfold._concepts.space import Space
 from viewfold._input import Table
 from viewfold._native import core
-from viewfold._samples import read_samples
+from viewfold._samples import read_samples, whole_rows
 from viewfold._views import Views
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from viewfold._concepts.space import whole_rows
 from viewfold._native import core
+from viewfold._samples import multiply
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,10 @@ class Readout:
 
     def choose(self, v: np.ndarray, projections: np.ndarray, threads: int) -> np.ndarray:
         """`projections` are the samples' inner products with the concepts."""
-        scores = times(v, self.weights, threads) + self.offsets
+        scores = multiply(v, self.weights, threads) + self.offsets
         undecided = ~scores.any(axis=1)
         if undecided.any():
-            products = times(projections[undecided], self.prototypes.T, threads)
+            products = multiply(projections[undecided], self.prototypes.T, threads)
             scores[undecided] = 2 * products - self.lengths
         return scores.argmax(axis=1)
 
@@ -42,7 +42,7 @@ def by_membership(v: np.ndarray, gram: np.ndarray, prototypes: np.ndarray | None
     prototypes = np.diag(levels) if prototypes is None else prototypes
     directions = prototypes / levels
     directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(min=1e-300)
-    lengths = (times(prototypes, gram, 1) * prototypes).sum(axis=1)
+    lengths = (multiply(prototypes, gram, 1) * prototypes).sum(axis=1)
     return Readout((directions / levels).T.copy(), np.zeros(len(lengths)), prototypes, lengths)
 
 
@@ -57,8 +57,3 @@ def by_kmeans(v: np.ndarray, gram: np.ndarray, seed: int, threads: int) -> Reado
     return Readout(
         (centres * scales).T.copy(), offsets, np.zeros_like(centres), np.zeros(len(centres))
     )
-
-
-def times(left: np.ndarray, right: np.ndarray, threads: int) -> np.ndarray:
-    """left @ right. Unlike NumPy's, a row's bits depend on neither the threads nor other rows."""
-    return core.project(whole_rows(left), right, threads)

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from viewfold._input import Table
 from viewfold._native import core
-from viewfold._samples import Rows, Samples, read_samples
-from viewfold._scaling import fit_scaling
+from viewfold._samples import Rows, Samples, read_samples, whole_rows, with_wide_indices
+from viewfold._scaling import fit_scaling, inverse_lengths
 from viewfold._views import Views
 
 SCALINGS = ("auto", "cosine", "standard", None)
@@ -82,7 +82,7 @@ class ConceptScaling:
         return as_csr((values @ sparse.diags_array(self.scale)).astype(dtype))
 
     def _gain(self, squares: np.ndarray) -> np.ndarray:
-        gain = 1 / np.sqrt(np.where(self.unit & (squares > 0), squares, 1))
+        gain = inverse_lengths(squares, tuple(self.unit))
         if len(self.unit) > 1:
             joined = (squares * gain * gain).sum(axis=1, keepdims=True)
             gain /= np.sqrt(np.where(joined > 0, joined, 1))
@@ -139,9 +139,7 @@ def as_csr(matrix: Any) -> Any:
         matrix = sparse.csr_array(parts, shape=matrix.shape)
     matrix.eliminate_zeros()
     matrix.sort_indices()
-    matrix.indices = matrix.indices.astype(np.int64, copy=False)
-    matrix.indptr = matrix.indptr.astype(np.int64, copy=False)
-    return matrix
+    return with_wide_indices(matrix)
 
 
 def _count_non_zeros(values: Any, views: Views) -> np.ndarray:
@@ -166,5 +164,5 @@ def _has_direction(values: Any, scaling: ConceptScaling, span: slice, threads: i
     if scaling.scale is not None:
         block *= scaling.scale[span]
     block /= np.abs(block).max() or 1
-    gram = core.sample_grams(Rows(block, np.array([0, block.shape[1]])), threads)[0]
+    gram = core.sample_grams(whole_rows(block), threads)[0]
     return bool(np.trace(gram) ** 2 > _FEW_DIRECTIONS * np.square(gram).sum())

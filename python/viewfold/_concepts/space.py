@@ -11,7 +11,7 @@ from viewfold._kernels import gaussian_kernel, user_kernel
 from viewfold._memory import fits_in_memory, require_memory
 from viewfold._native import core
 from viewfold._params import check_number, check_option
-from viewfold._samples import Rows
+from viewfold._samples import Rows, whole_rows
 
 _BLOCK_ENTRIES = 2**21  # of a kernel, computed between two chances to interrupt
 _LARGEST_LENGTH = {"float32": 1e15, "float64": 1e50}  # its products must stay finite
@@ -27,11 +27,6 @@ class KernelRows(NamedTuple):
         """A kernel that bounds the entries of |K|, or None if K cannot have a negative one."""
         values = self.rows.values
         return KernelRows(whole_rows(abs(values)), self.stored) if values.min() < 0 else None
-
-
-def whole_rows(values: Any, picks: np.ndarray | None = None) -> Rows:
-    """The rows `picks` of `values`, as one view."""
-    return Rows(values, np.array([0, values.shape[1]]), picks)
 
 
 @dataclass(frozen=True)

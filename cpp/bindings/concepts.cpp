@@ -49,7 +49,8 @@ Groups as_groups(const py::handle& source, Index samples) {
   Groups groups({rows.begin(), rows.end()}, rows.maxCoeff() + 1,
                 source.attr("classes").cast<Index>());
   require(groups.sizes().minCoeff() > 0, "every row of Z must have a sample");
-  require(groups.classes() >= 0 && groups.classes() <= groups.count(), "classes is out of range");
+  require(groups.class_count() >= 0 && groups.class_count() <= groups.count(),
+          "classes is out of range");
   return groups;
 }
 
@@ -72,7 +73,7 @@ py::object start(py::handle kernel_source, py::handle affinity_source, py::handl
   const HeldKernel kernel(kernel_source);
   const Groups groups = as_groups(group_source, kernel.size);
   Graph affinity = as_graph(affinity_source, "affinity", kernel.size, kernel.size);
-  require(clusters >= std::max<Index>(groups.classes(), 1) && clusters <= groups.count(),
+  require(clusters >= std::max<Index>(groups.class_count(), 1) && clusters <= groups.count(),
           "clusters must be between the classes and the rows of Z");
   require(row_sums(affinity).minCoeff() > 0 && affinity.coeffs().minCoeff() >= 0,
           "affinity must be non-negative, with a link in every row");
@@ -80,7 +81,7 @@ py::object start(py::handle kernel_source, py::handle affinity_source, py::handl
   released(threads, [&](const Context& context) {
     with_team(context, (kernel.work + 1e3 * kernel.size) * clusters, [&] {
       groups.merge(context, affinity);
-      labels = clusters == groups.classes()
+      labels = clusters == groups.class_count()
                    ? harmonic_start(context, *kernel.make(), affinity, groups)
                    : spectral_start(context, *kernel.make(), affinity, groups,
                                     {clusters, components, trust, seed});
@@ -111,7 +112,7 @@ py::object factorize(py::handle kernel_source, py::handle magnitude_source, doub
       const auto kernel = held.make();
       groups.merge(context, penalty);
       const ConceptProblem problem{*kernel, trace,     groups,
-                                   penalty, stiffness, hold_classes ? groups.classes() : 0};
+                                   penalty, stiffness, hold_classes ? groups.class_count() : 0};
       if (multiplicative) {
         const auto bound = magnitude ? magnitude->make() : nullptr;
         result = solve_multiplicatively(context, problem, bound.get(), options, std::move(w),

@@ -76,7 +76,7 @@ HeldRows<T>::HeldRows(const py::handle& rows) {
   require(!this->index || std::all_of(this->index, this->index + count, in_range),
           "picks is out of range");
   this->gain = hold<double>(rows.attr("gain"), "gain", {count, this->view_count()});
-  this->lift = hold<double>(rows.attr("lift"), "lift", {count, this->view_count()});
+  this->root_weight = hold<double>(rows.attr("lift"), "lift", {count, this->view_count()});
   this->centre = hold<double>(rows.attr("centre"), "centre", {width});
   this->scale = hold<double>(rows.attr("scale"), "scale", {width});
 }

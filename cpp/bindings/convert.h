@@ -6,9 +6,9 @@
 
 #include <string>
 
-#include "common/matrix.h"
-#include "common/parallel.h"
-#include "common/rows.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
+#include "rows/rows.h"
 
 namespace viewfold::bindings {
 

@@ -22,9 +22,9 @@ Labels read_labels(py::handle classes, const Array<double>& root_weights, Index 
                 as_vector(root_weights, "root_weights", count)};
   const Vector<double>& u = labels.root_weights;
   require(u.allFinite() && u.minCoeff() >= 0, "root_weights must be finite and not negative");
-  for (Index j = 0; j < count_parts(labels.classes); ++j) {
-    const Index first = labels.classes[j];
-    require(u.segment(first, labels.classes[j + 1] - first).maxCoeff() > 0,
+  for (Index j = 0; j < count_parts(labels.class_bounds); ++j) {
+    const Index first = labels.class_bounds[j];
+    require(u.segment(first, labels.class_bounds[j + 1] - first).maxCoeff() > 0,
             "a class has no weight");
   }
   return labels;
@@ -65,7 +65,7 @@ py::dict to_dict(const Solution& solution) {
   return py::dict(
       "status"_a = kStatus[static_cast<int>(solution.status)],
       "coefficients"_a = to_array(solution.coefficients),
-      "kernel_weights"_a = to_array(solution.kernel_weights),
+      "kernel_weights"_a = to_array(solution.view_weights),
       "view_norms"_a = to_array(solution.view_norms), "intercept"_a = to_array(solution.intercept),
       "fitted"_a = to_array(solution.fitted), "left_out"_a = to_array(solution.left_out),
       "objectives"_a = to_array(solution.objectives), "gap"_a = solution.gap);
@@ -113,7 +113,7 @@ py::object solve_features(py::handle source, py::handle classes, const Array<dou
   return with_rows(source, [&](auto zero, const auto& rows) {
     const Labels labels = read_labels(classes, root_weights, rows.count);
     const Options options = read_options(settings, start_weights, rows.view_count(), false);
-    const double work = rows.entries() * (rows.width() + 10 * count_parts(labels.classes));
+    const double work = rows.entries() * (rows.width() + 10 * count_parts(labels.class_bounds));
     return solve(labels, options, work, threads, progress, [&](const Context& context) {
       return make_feature_ridge<decltype(zero)>(context, rows);
     });
@@ -148,9 +148,9 @@ py::object reduce(py::handle source, py::handle groups, const Array<double>& roo
   return with_rows(source, [&](auto zero, const auto& rows) -> py::object {
     require(!rows.centre && !rows.scale, "reduce_groups takes rows without a centre or scale");
     const Labels labels = read_labels(groups, root_weights, rows.count);
-    Result<double> reduced(count_parts(labels.classes) * (rows.width() + 1), rows.width());
+    Result<double> reduced(count_parts(labels.class_bounds) * (rows.width() + 1), rows.width());
     const bool finite = released(threads, [&](const Context& context) {
-      return reduce_groups<decltype(zero)>(context, rows, labels.classes, labels.root_weights,
+      return reduce_groups<decltype(zero)>(context, rows, labels.class_bounds, labels.root_weights,
                                            reduced.matrix);
     });
     return finite ? py::object(reduced.array) : py::none();

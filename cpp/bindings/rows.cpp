@@ -1,10 +1,10 @@
 // Passes over the samples, for the input checks, scalings and kernels that both methods share.
-#include "common/rows.h"
+#include "rows/rows.h"
 
 #include "bindings/convert.h"
-#include "common/gram.h"
-#include "common/products.h"
-#include "common/statistics.h"
+#include "linalg/products.h"
+#include "rows/gram.h"
+#include "rows/statistics.h"
 
 namespace viewfold::bindings {
 namespace {
@@ -32,7 +32,7 @@ py::object moments(py::handle source, int threads) {
 py::object levels(py::handle source) {
   return with_rows(source, [&](auto, const auto& rows) {
     return to_array(
-        released(1, [&](const Context& context) { return constant_levels(context, rows); }));
+        released(1, [&](const Context& context) { return constant_values(context, rows); }));
   });
 }
 

@@ -2,23 +2,24 @@
 #pragma once
 
 #include "graph/coarsen.h"
-#include "graph/dense.h"
+#include "linalg/dense.h"
 
 namespace viewfold {
 
 class Groups {
  public:
-  // Sample i has row rows[i]. Rows [0, classes) are the labelled classes, and every row is used.
-  Groups(const Indices& rows, Index count, Index classes)
+  // Sample i has row rows[i]. Rows [0, class_count) are the labelled classes, and every row is
+  // used.
+  Groups(const Indices& rows, Index count, Index class_count)
       : matrix_(indicator(rows, count)),
         transposed_(matrix_.transpose()),
         sizes_(row_sums(transposed_)),
-        classes_(classes),
+        class_count_(class_count),
         identity_(count == matrix_.rows() && std::is_sorted(rows.begin(), rows.end())) {}
 
   Index samples() const { return matrix_.rows(); }
   Index count() const { return matrix_.cols(); }
-  Index classes() const { return classes_; }
+  Index class_count() const { return class_count_; }
   const Vector<double>& sizes() const { return sizes_; }
 
   // AZ
@@ -42,7 +43,7 @@ class Groups {
 
   Graph matrix_, transposed_;
   Vector<double> sizes_;
-  Index classes_;
+  Index class_count_;
   bool identity_;
 };
 

@@ -15,7 +15,7 @@ constexpr double kPullPerLeak = 0.2;
 // and with few labels the constant prevails, though it says only how well a class's labels are
 // connected. It is estimated from the means and the classes' shares of the labels, and taken off.
 Indices decide(const Dense& values, const Groups& groups) {
-  const Index classes = groups.classes();
+  const Index classes = groups.class_count();
   const Eigen::RowVectorXd shares =
       groups.sizes().head(classes) / groups.sizes().head(classes).sum();
   const Eigen::RowVectorXd means = values.colwise().mean();
@@ -45,7 +45,7 @@ double leak(const Graph& affinity, const Indices& labels) {
 // Indicators of the class whose mean is nearest in the kernel's space: what the fit term prefers.
 Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& groups,
                     const Indices& labels) {
-  Dense members = Dense::Zero(groups.count(), groups.classes());
+  Dense members = Dense::Zero(groups.count(), groups.class_count());
   for (Index i = 0; i < members.rows(); ++i) {
     if (labels[i] >= 0) members(i, labels[i]) = 1;
   }
@@ -54,7 +54,7 @@ Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& 
   const Dense products = kernel.times(context, means);
   const Eigen::RowVectorXd lengths = column_dots(means, products);
   const Dense scores = groups.collapse(context, (2 * products).rowwise() - lengths);
-  for (Index i = groups.classes(), best; i < members.rows(); ++i) {
+  for (Index i = groups.class_count(), best; i < members.rows(); ++i) {
     scores.row(i).maxCoeff(&best);
     members.row(i).setZero()[best] = 1;
   }
@@ -65,15 +65,15 @@ Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& 
 
 Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& affinity,
                        const Groups& groups) {
-  Dense values = spread_labels(context, affinity, groups.classes());
+  Dense values = spread_labels(context, affinity, groups.class_count());
   const Indices labels = decide(values, groups);
 
   const Dense prior = nearest_means(context, kernel, groups, labels);
   for (Index i = 0; i < values.rows(); ++i) {
     if (labels[i] < 0) values.row(i) = prior.row(i);
   }
-  spread_values(context, affinity, groups.classes(), prior, kPullPerLeak * leak(affinity, labels),
-                values);
+  spread_values(context, affinity, groups.class_count(), prior,
+                kPullPerLeak * leak(affinity, labels), values);
   Indices final_labels = decide(values, groups);
   for (Index i = 0; i < values.rows(); ++i) {
     if (final_labels[i] < 0) prior.row(i).maxCoeff(&final_labels[i]);

@@ -49,7 +49,7 @@ void join_clusters(const Context& context, const Kernel& kernel, const Graph& af
   std::iota(targets.begin(), targets.end(), 0);
   while (links.rows() > wanted) {
     context.check_interrupt();
-    const auto [into, from] = closest_pair(links, products, groups.classes());
+    const auto [into, from] = closest_pair(links, products, groups.class_count());
     std::replace(targets.begin(), targets.end(), from, into);
     std::replace(targets.begin(), targets.end(), links.rows() - 1, from);
     fold(links, into, from);

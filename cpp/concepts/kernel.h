@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "common/rows.h"
-#include "graph/dense.h"
+#include "linalg/dense.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 

@@ -1,8 +1,8 @@
 // k-means on the rows of a small embedding.
 #pragma once
 
-#include "graph/dense.h"
 #include "graph/sparse.h"
+#include "linalg/dense.h"
 
 namespace viewfold {
 

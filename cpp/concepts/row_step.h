@@ -1,8 +1,8 @@
 // Exact coordinate steps on one row of Z, for fitting and for new samples alike.
 #pragma once
 
-#include "graph/dense.h"
 #include "graph/sparse.h"
+#include "linalg/dense.h"
 
 namespace viewfold {
 

@@ -119,15 +119,15 @@ Indices spectral_start(const Context& context, const Kernel& kernel, const Graph
   factor *= std::sqrt(weight);
   add_low_rank(context, affinity, factor, weight, clusters, pairs);
 
-  std::vector<Indices> found =
-      candidates(context, pairs.vectors.leftCols(clusters).cast<float>(), groups.classes(), random);
+  std::vector<Indices> found = candidates(context, pairs.vectors.leftCols(clusters).cast<float>(),
+                                          groups.class_count(), random);
   Vector<double> scores(found.size());
   parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8), [&](Index c) {
     scores[c] = association(affinity, roots, factor, found[c], clusters);
   });
   Indices& labels = found[std::max_element(scores.begin(), scores.end()) - scores.begin()];
   if (spare) join_clusters(context, kernel, affinity, groups, clusters, options.clusters, labels);
-  return renumbered(labels, groups.classes(), options.clusters);
+  return renumbered(labels, groups.class_count(), options.clusters);
 }
 
 }  // namespace viewfold

@@ -3,7 +3,7 @@
 #include <limits>
 #include <utility>
 
-#include "common/cholesky.h"
+#include "linalg/cholesky.h"
 
 namespace viewfold {
 namespace {

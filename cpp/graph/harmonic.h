@@ -1,8 +1,8 @@
 // Spreads values over a graph from nodes at which they are fixed.
 #pragma once
 
-#include "graph/dense.h"
 #include "graph/sparse.h"
+#include "linalg/dense.h"
 
 namespace viewfold {
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "common/products.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 namespace {

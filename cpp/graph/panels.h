@@ -1,7 +1,7 @@
 // Blocks of samples in single precision, laid out for fast inner products with one another.
 #pragma once
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 

@@ -1,9 +1,9 @@
 #include <mutex>
 #include <optional>
 
-#include "common/products.h"
 #include "graph/neighbours.h"
 #include "graph/panels.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 namespace {

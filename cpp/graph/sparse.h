@@ -4,8 +4,8 @@
 #include <Eigen/SparseCore>
 #include <cstdint>
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "common/cholesky.h"
 #include "graph/coarsen.h"
+#include "linalg/cholesky.h"
 
 namespace viewfold {
 namespace {

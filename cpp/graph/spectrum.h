@@ -5,8 +5,8 @@
 // coarser graph, so that the number of products does not grow with the graph.
 #pragma once
 
-#include "graph/dense.h"
 #include "graph/sparse.h"
+#include "linalg/dense.h"
 
 namespace viewfold {
 

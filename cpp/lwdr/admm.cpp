@@ -50,7 +50,7 @@ class Admm {
  public:
   Admm(const Context& context, const Labels& labels, const Options& options, Ridge& ridge)
       : context_(context),
-        classes_(labels.classes),
+        classes_(labels.class_bounds),
         options_(options),
         ridge_(ridge),
         steps_(context, labels, options, ridge),

@@ -1,20 +1,20 @@
 #include "lwdr/class_geometry.h"
 
-#include "common/cholesky.h"
-#include "common/products.h"
+#include "linalg/cholesky.h"
+#include "linalg/products.h"
 
 namespace viewfold::lwdr {
 
 ClassGeometry class_geometry(const Context& context, In<double> fitted, const Labels& labels,
                              double floor) {
-  const Index c = fitted.cols(), classes = count_parts(labels.classes);
+  const Index c = fitted.cols(), classes = count_parts(labels.class_bounds);
   const Vector<double> u = labels.root_weights.normalized();
   const double scale = 1 / labels.root_weights.norm();
   ClassGeometry found{Matrix<double>::Zero(classes, c), Matrix<double>::Identity(c, c), 0};
   Matrix<double> deviations(fitted.rows(), c), within(c, c);
   Vector<double> shares(classes);
   parallel_for(context, classes, 2 * kStreamCost * fitted.size(), [&](Index j) {
-    const Index first = labels.classes[j], end = labels.classes[j + 1];
+    const Index first = labels.class_bounds[j], end = labels.class_bounds[j + 1];
     shares[j] = u.segment(first, end - first).squaredNorm();
     auto mean = found.means.row(j);
     for (Index i = first; i < end; ++i) mean += scale * u[i] / shares[j] * fitted.row(i);

@@ -1,8 +1,8 @@
 // Where the classes lie in feature space, and how they are spread.
 #pragma once
 
-#include "common/parallel.h"
 #include "lwdr/problem.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

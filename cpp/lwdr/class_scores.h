@@ -3,8 +3,8 @@
 //     score[j] = bias[j] − gain[j]·r − ½‖features − centres[j]‖²
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

@@ -2,10 +2,10 @@
 // Nothing here subtracts two large terms, and a tiny δₖ costs no digits.
 #include <limits>
 
-#include "common/cholesky.h"
-#include "common/gram.h"
-#include "common/products.h"
+#include "linalg/cholesky.h"
+#include "linalg/products.h"
 #include "lwdr/ridge.h"
+#include "rows/gram.h"
 
 namespace viewfold::lwdr {
 namespace {

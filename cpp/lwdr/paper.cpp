@@ -26,14 +26,15 @@ Solution solve_paper(const Context& context, const Labels& labels, const Options
     h = (old_h - shift * steps.dual() - e + y + theta * t + z) / (2 + theta);  // (13)
     const PerColumn kept = 1 - options.gamma / steps.label_distances(h).max(options.gamma);
     e = (y - h).array().rowwise() * kept;  // (15)
-    const double nuclear_norm =
-        shrink_classes(context, labels.classes, h - z / theta, options.alpha / theta, t);    // (18)
+    const double nuclear_norm = shrink_classes(context, labels.class_bounds, h - z / theta,
+                                               options.alpha / theta, t);                    // (18)
     if (options.learn_view_weights) weights = proportional_weights(weights, steps.gains());  // (21)
     z += theta * (t - h);                                                                    // (22)
     theta = std::min(kLastTheta, kGrowth * theta);
 
     // T stays at zero while θ is small, and a lightly shrunk H is then the better point to judge.
-    const double light_norm = shrink_classes(context, labels.classes, h, 2e-4 * h.norm(), light);
+    const double light_norm =
+        shrink_classes(context, labels.class_bounds, h, 2e-4 * h.norm(), light);
     const Certificate at_t = steps.certify(t, nuclear_norm, -z),
                       at_h = steps.certify(light, light_norm, -z);
     const Certificate& certificate = at_t.objective < at_h.objective ? at_t : at_h;

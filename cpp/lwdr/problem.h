@@ -5,12 +5,12 @@
 // Y[i, j] is u[i] if row i is in class j. The view weights δ lie on the simplex.
 #pragma once
 
-#include "common/matrix.h"
+#include "linalg/matrix.h"
 
 namespace viewfold::lwdr {
 
 struct Labels {
-  Bounds classes;
+  Bounds class_bounds;
   Vector<double> root_weights;  // u, by which the rows of Z are already multiplied
 };
 
@@ -34,9 +34,9 @@ enum class Status {
 
 struct Solution {
   Status status = Status::kOutOfIterations;
-  Matrix<double> coefficients;    // W in feature space, A in sample space: Wₖ = δₖZₖᵀA
-  Vector<double> kernel_weights;  // that δ
-  Vector<double> view_norms;      // ‖Wₖ‖
+  Matrix<double> coefficients;  // W in feature space, A in sample space: Wₖ = δₖZₖᵀA
+  Vector<double> view_weights;  // that δ
+  Vector<double> view_norms;    // ‖Wₖ‖
   Vector<double> intercept;
   Matrix<double> fitted;    // ZW + ubᵀ
   Matrix<double> left_out;  // see Steps::left_out

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <limits>
 
-#include "common/cholesky.h"
-#include "common/gram.h"
-#include "common/statistics.h"
+#include "linalg/cholesky.h"
+#include "rows/gram.h"
+#include "rows/statistics.h"
 
 namespace viewfold::lwdr {
 namespace {

@@ -2,7 +2,7 @@
 // replaced by d + 1 rows with the same sums of squares and products.
 #pragma once
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold::lwdr {
 

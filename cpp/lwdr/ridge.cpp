@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "common/cholesky.h"
+#include "linalg/cholesky.h"
 
 namespace viewfold::lwdr {
 

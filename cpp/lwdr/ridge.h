@@ -8,9 +8,9 @@
 #include <memory>
 #include <stdexcept>
 
-#include "common/parallel.h"
-#include "common/rows.h"
 #include "lwdr/problem.h"
+#include "parallel/parallel.h"
+#include "rows/rows.h"
 
 namespace viewfold::lwdr {
 

@@ -1,7 +1,7 @@
 #include <limits>
 
-#include "common/cholesky.h"
-#include "common/products.h"
+#include "linalg/cholesky.h"
+#include "linalg/products.h"
 #include "lwdr/ridge.h"
 
 namespace viewfold::lwdr {

@@ -5,8 +5,8 @@
 #include <Eigen/SVD>
 #include <numeric>
 
-#include "common/products.h"
-#include "lwdr/eigen_batch.h"
+#include "linalg/eigen_batch.h"
+#include "linalg/products.h"
 
 namespace viewfold::lwdr {
 namespace {

@@ -1,8 +1,8 @@
 // The proximal step of the classes' nuclear norms.
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

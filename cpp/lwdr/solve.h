@@ -1,9 +1,9 @@
 // The two ADMM schedules, and the plain ridge fit that judges a scaling.
 #pragma once
 
-#include "common/parallel.h"
 #include "lwdr/problem.h"
 #include "lwdr/ridge.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

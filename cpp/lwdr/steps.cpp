@@ -7,12 +7,12 @@ Steps::Steps(const Context& context, const Labels& labels, const Options& option
       labels_(labels),
       options_(options),
       ridge_(ridge),
-      targets_(Matrix<double>::Zero(labels.classes.back(), count_parts(labels.classes))),
+      targets_(Matrix<double>::Zero(labels.class_bounds.back(), count_parts(labels.class_bounds))),
       dual_(targets_.rows(), targets_.cols()),
       span_rows_(ceil_div(2048, targets_.cols())),
       intercept_(Eigen::RowVectorXd::Zero(targets_.cols())) {
   for (Index j = 0; j < targets_.cols(); ++j) {
-    const Index first = labels.classes[j], size = labels.classes[j + 1] - first;
+    const Index first = labels.class_bounds[j], size = labels.class_bounds[j + 1] - first;
     targets_.col(j).segment(first, size) = labels.root_weights.segment(first, size);
   }
 }
@@ -109,7 +109,7 @@ Matrix<double> Steps::left_out() const {
 
 void Steps::finish(Solution& solution) const {
   solution.coefficients = ridge_.coefficients();
-  solution.kernel_weights = weights_;
+  solution.view_weights = weights_;
   solution.view_norms = weights_.cwiseProduct(gains_.cwiseSqrt());
   solution.intercept = intercept_;
   solution.fitted = *towards_ - shift_ * dual_;

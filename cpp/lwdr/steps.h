@@ -1,9 +1,9 @@
 // The steps and measures that both schedules are made of, on n × c matrices.
 #pragma once
 
-#include "common/parallel.h"
 #include "lwdr/problem.h"
 #include "lwdr/ridge.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "common/cholesky.h"
+#include "linalg/cholesky.h"
 
 namespace viewfold::lwdr {
 namespace {

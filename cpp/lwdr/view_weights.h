@@ -1,8 +1,8 @@
 // Steps for the view weights δ, which minimise tr(Bᵀ(ΣδₖKₖ + sI)⁻¹B) on the simplex.
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold::lwdr {
 

@@ -1,4 +1,4 @@
-#include "common/matrix.h"
+#include "linalg/matrix.h"
 
 #ifdef __linux__
 #include <sys/mman.h>

@@ -1,22 +1,23 @@
 // Well-filled columns are centred and multiplied as dense ones, which is faster, and safe from the
 // cancellation of a large mean. The other columns stay sparse, and are centred implicitly.
-#include "common/sparse_gram.h"
+#include "rows/sparse_gram.h"
 
 #include <Eigen/SparseCore>
 
-#include "common/products.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 namespace {
 
 using Sparse = Eigen::SparseMatrix<double, Eigen::RowMajor, Index>;
 
-// Views [first, end) of Z. Its filled columns are `dense`, and the others `thin − lifts · centres`.
+// Views [first, end) of Z. Its filled columns are `dense`, and the others `thin − root_weights ·
+// centres`.
 struct Split {
   std::vector<Index> filled;
   Matrix<double> dense;
   Sparse thin;
-  Matrix<double> lifts, centres;
+  Matrix<double> root_weights, centres;
 };
 
 template <typename T>
@@ -51,14 +52,15 @@ Split split_columns(const Context& context, const Rows<T>& rows, Index first, In
       }
     }
   }
-  split.lifts.resize(rows.count, end - first);
+  split.root_weights.resize(rows.count, end - first);
   split.dense.resize(rows.count, split.filled.size());
   split.thin.resize(rows.count, width);
   split.thin.reserve(thin_entries);
   for (Index i = 0; i < rows.count; ++i) {
-    for (Index k = first; k < end; ++k) split.lifts(i, k - first) = rows.lift_at(i, k);
+    for (Index k = first; k < end; ++k)
+      split.root_weights(i, k - first) = rows.root_weight_at(i, k);
     for (Index h = 0; h < split.dense.cols(); ++h) {
-      split.dense(i, h) = -split.lifts(i, view_of[h]) * dense_centres[h];
+      split.dense(i, h) = -split.root_weights(i, view_of[h]) * dense_centres[h];
     }
     split.thin.startVec(i);
     for_each_entry(i, [&](Index j, double x) {
@@ -106,7 +108,8 @@ void sparse_sample_gram(const Context& context, const Rows<T>& rows, Index view,
   gram.setZero();
   const Matrix<T> panel = z.dense.transpose().cast<T>();
   if (panel.size()) multiply_symmetric<T>(context, panel, gram);
-  add_thin_gram<T>(context, z.thin, z.thin.transpose(), z.lifts, z.centres.transpose(), gram);
+  add_thin_gram<T>(context, z.thin, z.thin.transpose(), z.root_weights, z.centres.transpose(),
+                   gram);
 }
 
 template <typename T>
@@ -115,18 +118,20 @@ Vector<double> sparse_feature_gram(const Context& context, const Rows<T>& rows, 
   const Split z = split_columns(context, rows, 0, rows.view_count());
   const Sparse thin_transposed = z.thin.transpose();
   gram.setZero();
-  add_thin_gram<double>(context, thin_transposed, z.thin, z.centres.transpose(), z.lifts, gram);
+  add_thin_gram<double>(context, thin_transposed, z.thin, z.centres.transpose(), z.root_weights,
+                        gram);
 
   // Zᵀ · right
   const auto against_columns = [&](In<double> right) {
-    Matrix<double> product(rows.width(), right.cols()), lifted(z.lifts.cols(), right.cols());
+    Matrix<double> product(rows.width(), right.cols()),
+        weighted(z.root_weights.cols(), right.cols());
     Matrix<double> dense_part(z.dense.cols(), right.cols());
     const double work = kStreamCost * z.thin.nonZeros() * right.cols();
     parallel_blocks(context, rows.width(), 16, work, [&](Index first, Index size) {
       product.middleRows(first, size).noalias() = thin_transposed.middleRows(first, size) * right;
     });
-    multiply_transposed<double>(context, z.lifts, right, lifted);
-    multiply_transposed<double>(context, z.centres, lifted, product, Update::kSubtract);
+    multiply_transposed<double>(context, z.root_weights, right, weighted);
+    multiply_transposed<double>(context, z.centres, weighted, product, Update::kSubtract);
     multiply_transposed<double>(context, z.dense, right, dense_part);
     product(z.filled, Eigen::placeholders::all) = dense_part;
     return product;

@@ -1,4 +1,4 @@
-#include "common/parallel.h"
+#include "parallel/parallel.h"
 
 #include <atomic>
 #include <exception>

@@ -1,4 +1,4 @@
-#include "graph/dense.h"
+#include "linalg/dense.h"
 
 #include <Eigen/Eigenvalues>
 

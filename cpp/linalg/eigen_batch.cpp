@@ -1,8 +1,8 @@
-#include "lwdr/eigen_batch.h"
+#include "linalg/eigen_batch.h"
 
 #include <limits>
 
-namespace viewfold::lwdr {
+namespace viewfold {
 namespace {
 
 using Lanes = EigenBatch::Lanes;
@@ -152,4 +152,4 @@ void EigenBatch::recompose(const Context& context, const std::vector<Lanes>& val
   }
 }
 
-}  // namespace viewfold::lwdr
+}  // namespace viewfold

@@ -1,9 +1,9 @@
 // Each routine halves its triangle until it is tiny, which leaves nearly all the work in products.
-#include "common/cholesky.h"
+#include "linalg/cholesky.h"
 
 #include <cmath>
 
-#include "common/products.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 namespace {

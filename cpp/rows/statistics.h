@@ -1,7 +1,7 @@
 // The single passes over the samples that input checks and scalings are built from.
 #pragma once
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 
@@ -16,13 +16,13 @@ struct ColumnMoments {
   Vector<double> mean, variance;
 };
 
-// The mean and variance of each column of gain · X, where row i weighs lift[i, k]².
+// The mean and variance of each column of gain · X, where row i weighs root_weight[i, k]².
 template <typename T>
 ColumnMoments column_moments(const Context& context, const Rows<T>& rows);
 
 // The value of each column of X that is constant where the gain is not zero, and 0 for the other
 // columns. NaN marks a view that no row has.
 template <typename T>
-Vector<double> constant_levels(const Context& context, const Rows<T>& rows);
+Vector<double> constant_values(const Context& context, const Rows<T>& rows);
 
 }  // namespace viewfold

@@ -1,9 +1,9 @@
-#include "common/gram.h"
+#include "rows/gram.h"
 
 #include <cmath>
 
-#include "common/products.h"
-#include "common/sparse_gram.h"
+#include "linalg/products.h"
+#include "rows/sparse_gram.h"
 
 namespace viewfold {
 namespace {

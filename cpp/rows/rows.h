@@ -3,17 +3,18 @@
 
 #include <cstdint>
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold {
 
 // Stands for the matrix Z without forming it. For column j of view k,
 //
-//     Z[i, j] = (gain[i, k] · X[index[i], j] − lift[i, k] · centre[j]) · scale[j]
+//     Z[i, j] = (gain[i, k] · X[index[i], j] − root_weight[i, k] · centre[j]) · scale[j]
 //
-// The gain holds row weights and lengths, and the lift holds row weights. X is not read where the
-// gain is zero, so a missing view may hold NaN. Each array may be null, and then changes nothing.
+// The gain holds row weights and lengths, and the root_weight holds row weights. X is not read
+// where the gain is zero, so a missing view may hold NaN. Each array may be null, and then changes
+// nothing.
 template <typename T>
 struct Rows {
   const T* values = nullptr;                 // row-major, or the stored entries if sparse
@@ -23,7 +24,7 @@ struct Rows {
   Bounds views;
   const std::int64_t* index = nullptr;
   const double* gain = nullptr;
-  const double* lift = nullptr;
+  const double* root_weight = nullptr;
   const double* centre = nullptr;
   const double* scale = nullptr;
 
@@ -35,7 +36,9 @@ struct Rows {
   Index source(Index i) const { return index ? index[i] : i; }
   const T* dense_row(Index i) const { return values + source(i) * width(); }
   double gain_at(Index i, Index k) const { return gain ? gain[i * view_count() + k] : 1; }
-  double lift_at(Index i, Index k) const { return lift ? lift[i * view_count() + k] : 1; }
+  double root_weight_at(Index i, Index k) const {
+    return root_weight ? root_weight[i * view_count() + k] : 1;
+  }
   double centre_at(Index j) const { return centre ? centre[j] : 0; }
   double scale_at(Index j) const { return scale ? scale[j] : 1; }
 
@@ -68,7 +71,7 @@ struct Rows {
       rows.values += first * width();
     }
     if (gain) rows.gain += first * view_count();
-    if (lift) rows.lift += first * view_count();
+    if (root_weight) rows.root_weight += first * view_count();
     return rows;
   }
 

@@ -1,7 +1,7 @@
 // Gram matrices of scaled rows. The scaling is applied on the way into each product.
 #pragma once
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 

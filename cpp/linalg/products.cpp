@@ -1,4 +1,4 @@
-#include "common/products.h"
+#include "linalg/products.h"
 
 #include <type_traits>
 

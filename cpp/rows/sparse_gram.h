@@ -1,7 +1,7 @@
 // The sparse halves of gram.h. Each fills an upper triangle.
 #pragma once
 
-#include "common/rows.h"
+#include "rows/rows.h"
 
 namespace viewfold {
 

@@ -5,8 +5,8 @@
 // is one sum in a fixed order, whatever the thread count and whatever other rows are in the call.
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold {
 

@@ -4,10 +4,10 @@
 // library runs one chain at a time; here the same instructions run a batch of them.
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
-namespace viewfold::lwdr {
+namespace viewfold {
 
 class EigenBatch {
  public:
@@ -43,4 +43,4 @@ class EigenBatch {
   std::vector<Lanes> diagonal_, beside_;
 };
 
-}  // namespace viewfold::lwdr
+}  // namespace viewfold

@@ -1,6 +1,6 @@
-#include "common/rows.h"
+#include "rows/rows.h"
 
-#include "common/products.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 namespace {
@@ -9,19 +9,19 @@ namespace {
 template <typename T>
 void load_dense(const Rows<T>& rows, Index i, Index k, Index first, Index end, T* __restrict out) {
   const T* x = rows.dense_row(i) + first;
-  const double gain = rows.gain_at(i, k), lift = rows.lift_at(i, k);
+  const double gain = rows.gain_at(i, k), root_weight = rows.root_weight_at(i, k);
   const double* centre = rows.centre ? rows.centre + first : nullptr;
   const double* scale = rows.scale ? rows.scale + first : nullptr;
   const Index size = end - first;
   if (gain == 0) {
     for (Index j = 0; j < size; ++j) {
-      out[j] = static_cast<T>(-lift * rows.centre_at(first + j) * rows.scale_at(first + j));
+      out[j] = static_cast<T>(-root_weight * rows.centre_at(first + j) * rows.scale_at(first + j));
     }
   } else if (centre && scale) {
     for (Index j = 0; j < size; ++j)
-      out[j] = static_cast<T>((gain * x[j] - lift * centre[j]) * scale[j]);
+      out[j] = static_cast<T>((gain * x[j] - root_weight * centre[j]) * scale[j]);
   } else if (centre) {
-    for (Index j = 0; j < size; ++j) out[j] = static_cast<T>(gain * x[j] - lift * centre[j]);
+    for (Index j = 0; j < size; ++j) out[j] = static_cast<T>(gain * x[j] - root_weight * centre[j]);
   } else if (scale) {
     for (Index j = 0; j < size; ++j) out[j] = static_cast<T>(gain * x[j] * scale[j]);
   } else if (gain != 1) {
@@ -33,9 +33,9 @@ void load_dense(const Rows<T>& rows, Index i, Index k, Index first, Index end, T
 
 template <typename T>
 void load_sparse(const Rows<T>& rows, Index i, Index k, Index first, Index end, T* out) {
-  const double gain = rows.gain_at(i, k), lift = rows.lift_at(i, k);
+  const double gain = rows.gain_at(i, k), root_weight = rows.root_weight_at(i, k);
   const auto entry = [&](Index j, double x) {
-    return static_cast<T>((x - lift * rows.centre_at(j)) * rows.scale_at(j));
+    return static_cast<T>((x - root_weight * rows.centre_at(j)) * rows.scale_at(j));
   };
   for (Index j = first; j < end; ++j) out[j - first] = entry(j, 0);
   const auto* stop = rows.columns + rows.row_starts[rows.source(i) + 1];
@@ -68,7 +68,8 @@ void project_sparse(const Context& context, const Rows<T>& rows, In<T> coefficie
     Eigen::RowVectorXd sum(out.cols());
     for (Index i = first; i < first + size; ++i) {
       sum.setZero();
-      for (Index k = 0; k < rows.view_count(); ++k) sum -= rows.lift_at(i, k) * offsets.row(k);
+      for (Index k = 0; k < rows.view_count(); ++k)
+        sum -= rows.root_weight_at(i, k) * offsets.row(k);
       rows.for_each_stored(i, [&](Index, Index j, double x) {
         sum += x * rows.scale_at(j) * coefficients.row(j).template cast<double>();
       });
@@ -82,18 +83,19 @@ void back_project_sparse(const Context& context, const Rows<T>& rows, In<T> dual
   const double work = rows.entries() * (kScalarCost + kStreamCost * out.cols());
   parallel_blocks(context, out.cols(), 32, work, [&](Index first, Index size) {
     Matrix<double> sums = Matrix<double>::Zero(rows.width(), size);
-    Matrix<double> lifted = Matrix<double>::Zero(rows.view_count(), size);
+    Matrix<double> weighted = Matrix<double>::Zero(rows.view_count(), size);
     Eigen::RowVectorXd row(size);
     for (Index i = 0; i < rows.count; ++i) {
       if (i % 1024 == 0) context.check_interrupt();
       row = dual.row(i).segment(first, size).template cast<double>();
-      for (Index k = 0; k < rows.view_count(); ++k) lifted.row(k) += rows.lift_at(i, k) * row;
+      for (Index k = 0; k < rows.view_count(); ++k)
+        weighted.row(k) += rows.root_weight_at(i, k) * row;
       rows.for_each_stored(i, [&](Index, Index j, double x) { sums.row(j) += x * row; });
     }
     for (Index k = 0; k < rows.view_count(); ++k) {
       for (Index j = rows.views[k]; j < rows.views[k + 1]; ++j) {
         out.row(j).segment(first, size) =
-            ((sums.row(j) - rows.centre_at(j) * lifted.row(k)) * rows.scale_at(j))
+            ((sums.row(j) - rows.centre_at(j) * weighted.row(k)) * rows.scale_at(j))
                 .template cast<T>();
       }
     }

@@ -1,4 +1,4 @@
-#include "common/statistics.h"
+#include "rows/statistics.h"
 
 #include <cmath>
 #include <cstring>
@@ -27,7 +27,7 @@ auto as_doubles(const T* values, Index size) {
   return Eigen::Map<const Eigen::Array<T, Eigen::Dynamic, 1>>(values, size).template cast<double>();
 }
 
-// Sums of lift · z and z², for z = gain · x − lift · shift.
+// Sums of root_weight · z and z², for z = gain · x − root_weight · shift.
 struct Deviations {
   Vector<double> sum, squares;
 };
@@ -51,11 +51,11 @@ Deviations dense_deviations(const Context& context, const Rows<T>& rows,
       const T* x = rows.dense_row(i) + first;
       rows.prefetch(i + 1, first, first + size);
       for (Index k = first_view, start = 0; start < size; start = rows.views[++k] - first) {
-        const double gain = rows.gain_at(i, k), lift = rows.lift_at(i, k);
+        const double gain = rows.gain_at(i, k), root_weight = rows.root_weight_at(i, k);
         const Index stop = gain == 0 ? start : std::min(size, rows.views[k + 1] - first);
         for (Index j = start; j < stop; ++j) {
-          const double z = gain * x[j] - lift * centre[j];
-          sum[j] += lift * z;
+          const double z = gain * x[j] - root_weight * centre[j];
+          sum[j] += root_weight * z;
           square[j] += z * z;
         }
       }
@@ -74,10 +74,10 @@ Deviations sparse_deviations(const Context& context, const Rows<T>& rows,
   for (Index i = 0; i < rows.count; ++i) {
     if (i % 1024 == 0) context.check_interrupt();
     rows.for_each_stored(i, [&](Index k, Index j, double x) {
-      const double lift = rows.lift_at(i, k), z = x - lift * shift[j];
-      total.sum[j] += lift * z;
+      const double root_weight = rows.root_weight_at(i, k), z = x - root_weight * shift[j];
+      total.sum[j] += root_weight * z;
       total.squares[j] += z * z;
-      stored[j] += lift * lift;
+      stored[j] += root_weight * root_weight;
     });
   }
   // Both weights add the same terms in the same order, so a full column leaves exactly zero.
@@ -128,15 +128,15 @@ ColumnMoments column_moments(const Context& context, const Rows<T>& rows) {
     double total = 0;
     Index heaviest = 0;
     for (Index i = 0; i < rows.count; ++i) {
-      total += rows.lift_at(i, k) * rows.lift_at(i, k);
-      if (rows.lift_at(i, k) > rows.lift_at(heaviest, k)) heaviest = i;
+      total += rows.root_weight_at(i, k) * rows.root_weight_at(i, k);
+      if (rows.root_weight_at(i, k) > rows.root_weight_at(heaviest, k)) heaviest = i;
     }
     weight.segment(first, size).setConstant(total);
     if (total == 0 || rows.gain_at(heaviest, k) == 0) continue;
     Matrix<T> row(1, size);
     load_tile<T>(raw, heaviest, first, row);
     shift.segment(first, size) =
-        rows.gain_at(heaviest, k) / rows.lift_at(heaviest, k) * as_doubles(row.data(), size);
+        rows.gain_at(heaviest, k) / rows.root_weight_at(heaviest, k) * as_doubles(row.data(), size);
   }
   const Deviations found = rows.sparse() ? sparse_deviations(context, rows, shift, weight)
                                          : dense_deviations(context, rows, shift);
@@ -146,13 +146,13 @@ ColumnMoments column_moments(const Context& context, const Rows<T>& rows) {
 }
 
 template <typename T>
-Vector<double> constant_levels(const Context& context, const Rows<T>& rows) {
-  Vector<double> levels(rows.width());
+Vector<double> constant_values(const Context& context, const Rows<T>& rows) {
+  Vector<double> constants(rows.width());
   const Rows<T> raw = rows.unscaled();
   for (Index k = 0; k < rows.view_count(); ++k) {
     const Index first = rows.views[k], size = rows.views[k + 1] - first;
-    auto level = levels.segment(first, size).array();
-    level = std::numeric_limits<double>::quiet_NaN();
+    auto constant = constants.segment(first, size).array();
+    constant = std::numeric_limits<double>::quiet_NaN();
     // Only the span that still holds a constant is read again, and usually none does.
     Matrix<T> row(1, size);
     Index from = 0, to = size;
@@ -161,19 +161,19 @@ Vector<double> constant_levels(const Context& context, const Rows<T>& rows) {
       if (rows.gain_at(i, k) == 0) continue;
       load_tile<T>(raw, i, first + from, row.leftCols(to - from));
       const auto values = as_doubles(row.data(), to - from);
-      auto span = level.segment(from, to - from);
+      auto span = constant.segment(from, to - from);
       span = (span.isNaN() || span == values).select(values, 0);
-      while (from < to && level[from] == 0) ++from;
-      while (from < to && level[to - 1] == 0) --to;
+      while (from < to && constant[from] == 0) ++from;
+      while (from < to && constant[to - 1] == 0) --to;
     }
   }
-  return levels;
+  return constants;
 }
 
 #define VIEWFOLD_INSTANTIATE(T)                                                            \
   template void scan_rows<T>(const Context&, const Rows<T>&, Out<double>, std::uint64_t*); \
   template ColumnMoments column_moments<T>(const Context&, const Rows<T>&);                \
-  template Vector<double> constant_levels<T>(const Context&, const Rows<T>&);
+  template Vector<double> constant_values<T>(const Context&, const Rows<T>&);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
 

@@ -1,8 +1,8 @@
 // Cholesky factors M = UᵀU, held in the upper triangle, and solves with them.
 #pragma once
 
-#include "common/matrix.h"
-#include "common/parallel.h"
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
 
 namespace viewfold {
 

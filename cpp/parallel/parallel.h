@@ -6,7 +6,7 @@
 #include <functional>
 #include <thread>
 
-#include "common/matrix.h"
+#include "linalg/matrix.h"
 
 namespace viewfold {
 

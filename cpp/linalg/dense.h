@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "common/products.h"
+#include "linalg/products.h"
 
 namespace viewfold {
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit, cross_val_score
@@ -14,19 +13,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Bunch
 
-from bench import data
+from bench.common import data
+from bench.common.data import dense
 from viewfold import LWDR, LWDRCV, view_importance
-from viewfold.datasets import load_mat
 from viewfold.model_selection import PerClassSplit
 
 RIDGE = RidgeClassifierCV(alphas=np.logspace(-3, 4, 8))
 
 # Takes the views, the training rows and labels, and the test rows. Returns predictions.
 Method = Callable[[dict, Any, np.ndarray, Any], np.ndarray]
-
-
-def dense(X: Any) -> np.ndarray:
-    return X.toarray() if sparse.issparse(X) else X
 
 
 def after_standard_scaler(peer: Any) -> Method:
@@ -58,12 +53,6 @@ METHODS: dict[str, Method] = {
 }
 
 
-def load(folder: Path, name: str, seed: int = 0) -> Bunch:
-    found = data.load_classification(folder, name)
-    found.cv.random_state = seed
-    return found
-
-
 def percent(found: Bunch, method: Method) -> float:
     """The mean accuracy over the splits of a set."""
     X, y = found.data, found.target
@@ -88,7 +77,7 @@ def heaviest_view_never_seen(views: dict, X: Any, y: np.ndarray, new: Any) -> np
 
 def incomplete_samples(folder: Path) -> tuple[float, float]:
     """Accuracy on all held-out samples, after training on all others or on the complete ones."""
-    found = load_mat(data.find(folder, "incomplete_views"), mask="ind")
+    found = data.load(folder, "incomplete_views", mask="ind")
     X, y = found.data, found.target
     complete, scores = ~np.isnan(X.sum(axis=1)), []
     for train, test in RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0).split(X, y):
@@ -101,7 +90,7 @@ def incomplete_samples(folder: Path) -> tuple[float, float]:
 
 def noise_views(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """The mean weight and importance of each view, once three of pure noise join Handwritten."""
-    found, rng = load(folder, "Handwritten"), np.random.default_rng(0)
+    found, rng = data.load_classification(folder, "Handwritten"), np.random.default_rng(0)
     widths = [view.stop - view.start for view in found.views.values()] + [50, 200, 1000]
     X, y = np.hstack([found.data, rng.normal(size=(len(found.target), 1250))]), found.target
     results = []
@@ -114,7 +103,7 @@ def noise_views(folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def noisy_labels(folder: Path) -> float:
     """Handwritten with 50 samples a class, a quarter of whose labels are drawn anew."""
-    found, rng = load(folder, "Handwritten"), np.random.default_rng(0)
+    found, rng = data.load_classification(folder, "Handwritten"), np.random.default_rng(0)
     found.cv = PerClassSplit(50, random_state=0)
 
     def method(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
@@ -143,7 +132,7 @@ def print_table(folder: Path, seed: int, methods: dict[str, Method]) -> None:
     line("Set", methods)
     rows = []
     for name in data.CLASSIFICATION:
-        found = load(folder, name, seed)
+        found = data.load_classification(folder, name, seed=seed)
         rows.append([percent(found, method) for method in methods.values()])
         line(name, (f"{value:.2f}" for value in rows[-1]))
     line("Mean", (f"{value:.2f}" for value in np.mean(rows, axis=0)))

@@ -1,8 +1,7 @@
-"""Data and table printing that the clustering benchmarks share."""
+"""What the clustering benchmarks share: options, peers, labels and the NumPy problem."""
 
 import argparse
-import gzip
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Bunch
 
 from bench import concepts_reference as reference
-from bench.data import CLUSTERING
+from bench.common.data import CLUSTERING
 from viewfold import LRCF
 from viewfold.model_selection import hide_labels
 
@@ -38,42 +37,6 @@ def few_labels(data: Bunch, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return y, hide_labels(y, 0.1, minimum=2, random_state=seed)
 
 
-def fashion_mnist(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-    """All 70,000 images and their classes, from the four IDX files."""
-
-    def read(kind: str, header: int) -> np.ndarray:
-        files = [folder / f"{part}-{kind}-ubyte.gz" for part in ("train", "t10k")]
-        return np.frombuffer(
-            b"".join(gzip.decompress(f.read_bytes())[header:] for f in files), "u1"
-        )
-
-    return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)
-
-
-def images(
-    n: int, width: int, k: int, rng: np.random.Generator, skew: float = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Non-negative rows near overlapping curved sheets, one a class. Class c has size ∝ c^-skew."""
-    shares = np.arange(1.0, k + 1) ** -skew
-    centres, directions = rng.normal(size=(k, 24)), rng.normal(size=(k, 6, 24))
-    mixing = rng.normal(size=(24, width)) / 5
-    y = rng.choice(k, n, p=shares / shares.sum())
-    latent = 0.6 * centres[y] + 0.4 * np.einsum(
-        "ij,ijk->ik", rng.normal(size=(n, 6)), directions[y]
-    )
-    return np.maximum(latent @ mixing + 0.3 + 0.3 * rng.normal(size=(n, width)), 0), y
-
-
-def texts(n: int, width: int, k: int, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
-    """Sparse word counts under Zipf's law. Two words in five come from the class's own topic."""
-    y, frequencies = rng.integers(k, size=n), 1 / np.arange(20.0, width + 20)
-    rows = np.arange(n).repeat(rng.integers(50, 250, n))
-    ranks = rng.choice(width, len(rows), p=frequencies / frequencies.sum())
-    topics = np.array([rng.permutation(width) for _ in range(k)])
-    words = np.where(rng.random(len(rows)) < 0.4, topics[y[rows], ranks], ranks)
-    return sparse.csr_matrix((np.ones(len(rows)), (rows, words)), shape=(n, width)), y
-
-
 def neighbour_lists(X: Any) -> np.ndarray:
     """Five neighbours of each row, so that both sides of a timing solve the same problem."""
     return NearestNeighbors(n_neighbors=5).fit(X).kneighbors()[1]
@@ -86,14 +49,3 @@ def reference_problem(model: LRCF, X: Any, neighbours: np.ndarray) -> reference.
     return reference.Problem(
         reference.Kernel(X), penalty, model.regularization_ * model.orthogonality
     )
-
-
-def print_header(*titles: str) -> None:
-    """Start a Markdown table."""
-    print("\n| " + " | ".join(titles) + " |\n|---" + "|--:" * (len(titles) - 1) + "|")
-
-
-def print_row(name: str, cells: Iterable[Any], digits: int = 1) -> None:
-    """Add a row to it."""
-    texts = [cell if isinstance(cell, str) else f"{cell:,.{digits}f}" for cell in cells]
-    print("| " + " | ".join([name, *texts]) + " |", flush=True)

@@ -15,8 +15,9 @@ from sklearn.decomposition import NMF
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.utils import Bunch
 
-from bench.concepts_data import few_labels, parser, peer_features, print_header, print_row
-from bench.data import load_clustering
+from bench.common.data import load_clustering
+from bench.common.table import print_header, print_row
+from bench.concepts_data import few_labels, parser, peer_features
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy
 

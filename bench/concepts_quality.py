@@ -9,8 +9,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.utils import Bunch
 
-from bench.concepts_data import few_labels, parser, peer_features, print_header, print_row
-from bench.data import load_clustering
+from bench.common.data import load_clustering
+from bench.common.table import print_header, print_row
+from bench.concepts_data import few_labels, parser, peer_features
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy
 

@@ -16,9 +16,10 @@ import numpy as np
 from sklearn.cluster import SpectralClustering
 from sklearn.preprocessing import normalize
 
-from bench import timing
-from bench.concepts_data import fashion_mnist, images, print_header, print_row
-from bench.data import load_clustering
+from bench.common import timing
+from bench.common.data import load_clustering, load_fashion_mnist
+from bench.common.synthetic import images
+from bench.common.table import print_header, print_row
 from viewfold import LRCF
 from viewfold.metrics import clustering_accuracy
 
@@ -33,7 +34,7 @@ def measure(fit_predict: Callable[[Any], np.ndarray], X: Any, y: np.ndarray) -> 
 
 
 def fashion(folder: Path, rows: int, method: str) -> list[float]:
-    X, y = (array[:rows] for array in fashion_mnist(folder))
+    X, y = (array[:rows] for array in load_fashion_mnist(folder))
     if method == "LRCF":
         return measure(LRCF(10, random_state=0).fit_predict, X, y)
     warnings.simplefilter("ignore")

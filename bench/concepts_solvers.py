@@ -11,16 +11,10 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from bench import timing
-from bench.concepts_data import (
-    neighbour_lists,
-    parser,
-    peer_features,
-    print_header,
-    print_row,
-    reference_problem,
-)
-from bench.data import load_clustering
+from bench.common import timing
+from bench.common.data import load_clustering
+from bench.common.table import print_header, print_row
+from bench.concepts_data import neighbour_lists, parser, peer_features, reference_problem
 from viewfold import LRCF
 
 

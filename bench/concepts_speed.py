@@ -14,15 +14,10 @@ from sklearn.decomposition import NMF
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
-from bench import timing
-from bench.concepts_data import (
-    images,
-    neighbour_lists,
-    print_header,
-    print_row,
-    reference_problem,
-    texts,
-)
+from bench.common import timing
+from bench.common.synthetic import images, texts
+from bench.common.table import print_header, print_row
+from bench.concepts_data import neighbour_lists, reference_problem
 from viewfold import LRCF
 
 Timings = Iterator[tuple[str, float, float]]  # what is compared, our time, the other time

@@ -7,24 +7,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
 import psutil
 from sklearn.linear_model import RidgeClassifier
 
-from bench import timing
+from bench.common import timing
+from bench.common.synthetic import gaussian_rows
 from viewfold import LWDR
 
 WIDTHS, CLASSES = [100, 60, 40], 10
-
-
-def rows(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    means = 0.2 * np.random.default_rng(0).normal(size=(CLASSES, sum(WIDTHS)))
-    rng = np.random.default_rng(seed + 1)
-    y = rng.integers(CLASSES, size=count)
-    X = rng.normal(size=(count, sum(WIDTHS)))
-    for first in range(0, count, 10_000):
-        X[first : first + 10_000] += means[y[first : first + 10_000]]
-    return X, y
 
 
 def peak_megabytes(call: Callable[[], object]) -> tuple[float, float]:
@@ -45,7 +35,7 @@ def peak_megabytes(call: Callable[[], object]) -> tuple[float, float]:
 
 
 def in_memory(count: int) -> None:
-    X, y = rows(count, 0)
+    X, y = gaussian_rows(count, sum(WIDTHS), CLASSES, 0)
     model = LWDR(WIDTHS, scaling="standard")
     before, peak = peak_megabytes(lambda: model.fit(X, y))
     ours = timing.best_seconds(lambda: model.fit(X, y))
@@ -64,15 +54,16 @@ def streamed(count: int, batch: int = 100_000) -> None:
 
     def run() -> None:
         for seed in range(count // batch):
-            X, y = rows(batch, seed)
+            X, y = gaussian_rows(batch, sum(WIDTHS), CLASSES, seed)
             began = time.perf_counter()
             model.partial_fit(X, y)
             spent.append(time.perf_counter() - began)
 
     _, peak = peak_megabytes(run)
+    accuracy = model.score(*gaussian_rows(batch, sum(WIDTHS), CLASSES, count))
     print(
         f"{count:,} rows in batches of {batch:,}, defaults: {sum(spent):.1f} s in partial_fit, "
-        f"peak memory of the process {peak:.0f} MB, accuracy {model.score(*rows(batch, count)):.3f}"
+        f"peak memory of the process {peak:.0f} MB, accuracy {accuracy:.3f}"
     )
 
 

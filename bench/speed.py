@@ -15,9 +15,10 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.utils import check_array
 
-from bench import reference, timing
-from bench.shapes import PAPER, Shape, fresh_shapes
-from bench.timing import best_seconds, seconds
+from bench import reference
+from bench.common import timing
+from bench.common.synthetic import PAPER, Shape, fresh_shapes
+from bench.common.timing import best_seconds, seconds
 from viewfold import LWDR, LWDRCV, stack_views
 from viewfold.datasets import load_mat
 

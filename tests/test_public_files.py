@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.io import loadmat
 
-from bench import data as sets
+from bench.common import data as sets
 from viewfold.datasets import load_mat
 
 SHAPES = {

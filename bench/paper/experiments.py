@@ -17,11 +17,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
 from sklearn.utils import Bunch
 
 from bench import reference
-from bench.data import find
+from bench.common.data import dense
+from bench.common.data import load as load_public
 from bench.paper import published
 from bench.rivals import ADR, FLR
 from viewfold import LWDR
-from viewfold.datasets import load_mat
 from viewfold.model_selection import PerClassSplit
 
 PENALTIES = (0.01, 0.1, 1.0)
@@ -61,26 +61,25 @@ class Split:
 
 
 def load(folder: Path, name: str) -> Bunch | None:
-    """One of the paper's data sets, or None if the folder lacks it."""
+    """One of the paper's data sets, checked against its Table 1, or None if the folder lacks it."""
     spec = published.SETS[name]
-    path = next(filter(None, (find(folder, file) for file in spec.files)), None)
-    if path is None:
+    try:
+        data = load_public(folder, *spec.files)
+    except FileNotFoundError:
         return None
-    data = load_mat(path)
     widths = [view.stop - view.start for view in data.views.values()]
     classes, sizes = np.unique(data.target, return_counts=True)
     # The copy of PIE lacks one person.
     if widths != list(spec.views.values()) or not 0 <= spec.n_classes - len(classes) <= 1:
         raise ValueError(
-            f"{path} has {len(classes)} classes and views of {widths}, but the paper's {name} has "
-            f"{spec.n_classes} and {list(spec.views.values())}."
+            f"{data.path} has {len(classes)} classes and views of {widths}, but the paper's "
+            f"{name} has {spec.n_classes} and {list(spec.views.values())}."
         )
     if name == "AwA" and sizes.min() > AWA_IMAGES_PER_CLASS:
         draw = PerClassSplit(AWA_IMAGES_PER_CLASS, random_state=0)
         rows = next(draw.split(data.data, data.target))[0]
         data.data, data.target = data.data[rows], data.target[rows]
-    if hasattr(data.data, "toarray"):
-        data.data = data.data.toarray()
+    data.data = dense(data.data)
     return data
 
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs, make_circles, make_moons
 
 from bench import concepts_quality as quality
+from bench.common.data import CLUSTERING, load_clustering
 from bench.concepts_data import few_labels
-from bench.data import CLUSTERING, load_clustering
 from tests.concepts.problems import blobs, documents, fit
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy

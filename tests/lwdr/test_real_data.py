@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bench import accuracy, data
+from bench import accuracy
+from bench.common import data
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +14,7 @@ def table(data_dir):
         "missing": accuracy.heaviest_view_missing,
         "refit": accuracy.heaviest_view_never_seen,
     }
-    sets = [accuracy.load(data_dir, name) for name in data.CLASSIFICATION]
+    sets = [data.load_classification(data_dir, name) for name in data.CLASSIFICATION]
     return {
         name: np.array([accuracy.percent(found, method) for found in sets])
         for name, method in methods.items()

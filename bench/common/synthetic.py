@@ -1,8 +1,9 @@
-"""Synthetic problems to time: the paper's four shapes, and fresh ones from a seed."""
+"""Synthetic data to time: Gaussian classes in the paper's shapes and others, images and texts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 
 class Shape(NamedTuple):
@@ -60,3 +61,40 @@ def fresh_shapes(seed: int) -> list[Shape]:
         Shape("many-class", draw(6, 10) * draw(100, 150)[0], views(300, 600)),
         Shape("unequal", draw(1200, 1800) + draw(5, 40, rng.integers(8, 16)), views(600, 1000)),
     ]
+
+
+def gaussian_rows(
+    count: int, width: int, n_classes: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of Gaussian classes whose means are the same for every seed, as a stream needs."""
+    means = 0.2 * np.random.default_rng(0).normal(size=(n_classes, width))
+    rng = np.random.default_rng(seed + 1)
+    y = rng.integers(n_classes, size=count)
+    X = rng.normal(size=(count, width))
+    for first in range(0, count, 10_000):
+        X[first : first + 10_000] += means[y[first : first + 10_000]]
+    return X, y
+
+
+def images(
+    n: int, width: int, k: int, rng: np.random.Generator, skew: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Non-negative rows near overlapping curved sheets, one a class. Class c has size ∝ c^-skew."""
+    shares = np.arange(1.0, k + 1) ** -skew
+    centres, directions = rng.normal(size=(k, 24)), rng.normal(size=(k, 6, 24))
+    mixing = rng.normal(size=(24, width)) / 5
+    y = rng.choice(k, n, p=shares / shares.sum())
+    latent = 0.6 * centres[y] + 0.4 * np.einsum(
+        "ij,ijk->ik", rng.normal(size=(n, 6)), directions[y]
+    )
+    return np.maximum(latent @ mixing + 0.3 + 0.3 * rng.normal(size=(n, width)), 0), y
+
+
+def texts(n: int, width: int, k: int, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+    """Sparse word counts under Zipf's law. Two words in five come from the class's own topic."""
+    y, frequencies = rng.integers(k, size=n), 1 / np.arange(20.0, width + 20)
+    rows = np.arange(n).repeat(rng.integers(50, 250, n))
+    ranks = rng.choice(width, len(rows), p=frequencies / frequencies.sum())
+    topics = np.array([rng.permutation(width) for _ in range(k)])
+    words = np.where(rng.random(len(rows)) < 0.4, topics[y[rows], ranks], ranks)
+    return sparse.csr_matrix((np.ones(len(rows)), (rows, words)), shape=(n, width)), y

@@ -4,12 +4,18 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 import viewfold
+
+# What is compared, our time and the other one.
+Comparisons = Iterator[tuple[str, float, float]]
+T = TypeVar("T")
 
 _HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -27,6 +33,13 @@ def start() -> None:
     print(flush=True)
 
 
+def once(call: Callable[[], T]) -> tuple[T, float]:
+    """The result of one run and its seconds, for calls that are too long to repeat."""
+    began = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - began
+
+
 def seconds(call: Callable[[], object], threads: int, budget: float = 0.3) -> float:
     """The shortest of the runs that fit in the budget: at least eight, unless they take seconds."""
     with threadpool_limits(threads):
@@ -42,3 +55,8 @@ def seconds(call: Callable[[], object], threads: int, budget: float = 0.3) -> fl
 def best_seconds(call: Callable[[], object], budget: float = 0.3) -> float:
     """The better of the times on one thread and on two."""
     return min(seconds(call, threads, budget) for threads in (1, 2))
+
+
+def geometric_mean(ratios: Iterable[float]) -> float:
+    """The mean of ratios of times, in which twice as fast and twice as slow cancel."""
+    return float(np.exp(np.log(list(ratios)).mean()))

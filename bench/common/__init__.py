@@ -1,0 +1,1 @@
+"""What every benchmark shares: public data, synthetic data, timings and tables."""

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from sklearn.neighbors import KNeighborsClassifier
 
-from bench.rivals import ADR, FLR
+from bench.reference.rivals import ADR, FLR
 
 VIEWS = {"a": slice(0, 3), "b": slice(3, 8), "c": slice(8, 12)}
 rng = np.random.default_rng(0)

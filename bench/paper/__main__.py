@@ -1,8 +1,10 @@
 """Rebuild Tables 2 to 4 and Figures 3 and 4 of the LWDR paper, beside the published figures."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +56,10 @@ def main(arguments: list[str] | None = None) -> None:
         curves = {name: first for name, (first,) in run(experiments.convergence, 1).items()}
 
     args.out.mkdir(parents=True, exist_ok=True)
-    text = f"{report.tables(accuracies)}\n\n{report.convergence_table(curves)}\n"
+    with redirect_stdout(io.StringIO()) as printed:
+        report.print_tables(accuracies)
+        report.print_convergence(curves)
+    text = printed.getvalue().lstrip()
     (args.out / "lwdr-tables.md").write_text(text, encoding="utf-8")
     report.draw_sensitivity(grids, args.out / "lwdr-sensitivity.png")
     report.draw_convergence(curves, args.out / "lwdr-convergence.png")

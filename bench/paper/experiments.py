@@ -16,11 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
 from sklearn.utils import Bunch
 
-from bench import reference
 from bench.common.data import dense
 from bench.common.data import load as load_public
 from bench.paper import published
-from bench.rivals import ADR, FLR
+from bench.reference import lwdr as reference
+from bench.reference.rivals import ADR, FLR
 from viewfold import LWDR
 from viewfold.model_selection import PerClassSplit
 

@@ -1,5 +1,6 @@
 """Write the results beside the published figures, as Markdown tables and pictures."""
 
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -8,35 +9,36 @@ import numpy as np
 from matplotlib.patches import Rectangle
 from PIL import Image
 
+from bench.common.table import print_header, print_heading, print_row
 from bench.paper import published
 
 Runs = dict[str, list[dict[str, Any]]]  # For each data set, one result a split.
 ABLATIONS = ["LWDR-s", "LWDR-t", "LWDR"]
 
 
-def tables(runs: Runs) -> str:
+def print_tables(runs: Runs) -> None:
     measured = dict.fromkeys(row for results in runs.values() for row in results[0])
     in_paper = published.ACCURACY["Handwritten"]
     rows = [row for row in in_paper if row in measured and row not in ABLATIONS[:2]]
     rows += [row for row in measured if row not in in_paper and row != "weights"]
-    sections = {
-        "Table 2: accuracy in percent": _accuracy_table(runs, rows),
-        "Table 3: view weights": _weight_table(runs),
-        "Table 4: ablation": _accuracy_table(runs, ABLATIONS),
-        "LWDR's lead on the same splits, with its standard error": _lead_table(runs),
-    }
-    return "\n\n".join(f"## {title}\n\n{table}" for title, table in sections.items())
+    print_heading("Table 2: accuracy in percent")
+    _print_accuracies(runs, rows)
+    print_heading("Table 3: view weights")
+    _print_weights(runs)
+    print_heading("Table 4: ablation")
+    _print_accuracies(runs, ABLATIONS)
+    print_heading("LWDR's lead on the same splits, with its standard error")
+    _print_leads(runs)
 
 
-def convergence_table(curves: dict[str, dict[str, Any]]) -> str:
-    rows = []
+def print_convergence(curves: dict[str, dict[str, Any]]) -> None:
+    print_heading("Figure 4: relative excess over the optimum")
+    print_header("Data", "Solver", "Iterations", "Excess by iteration 20", "Final excess")
     for name, curve in curves.items():
         for solver in ("paper", "admm"):
             excess = np.asarray(curve[solver]) / curve["optimum"] - 1
             early = excess[: published.CLAIMED_ITERATIONS][-1]
-            rows.append([name, f'`"{solver}"`', len(excess), f"{early:.0e}", f"{excess[-1]:.0e}"])
-    header = ["Data", "Solver", "Iterations", "Excess by iteration 20", "Final excess"]
-    return "## Figure 4: relative excess over the optimum\n\n" + _markdown(header, rows)
+            print_row(name, [f'`"{solver}"`', len(excess), f"{early:.0e}", f"{excess[-1]:.0e}"], 0)
 
 
 def draw_sensitivity(runs: Runs, path: Path) -> None:
@@ -97,41 +99,38 @@ def _save(figure: Any, path: Path) -> None:
     plt.close(figure)
 
 
-def _accuracy_table(runs: Runs, methods: list[str]) -> str:
-    rows = [[method] for method in methods]
-    for name, results in runs.items():
-        for row in rows:
-            scores = [result[row[0]] for result in results if row[0] in result]
-            row.append(f"{np.mean(scores):.2f} ± {np.std(scores):.2f}" if scores else "")
-            row.append(published.ACCURACY[name].get(row[0]) or "")
-    return _markdown(["Method", *_paired_header(runs)], rows)
+def _print_accuracies(runs: Runs, methods: list[str]) -> None:
+    print_header("Method", *_paired_header(runs))
+    for method in methods:
+        cells = []
+        for name, results in runs.items():
+            scores = [result[method] for result in results if method in result]
+            cells.append(f"{np.mean(scores):.2f} ± {np.std(scores):.2f}" if scores else "")
+            cells.append(published.ACCURACY[name].get(method) or "")
+        print_row(method, cells)
 
 
-def _weight_table(runs: Runs) -> str:
-    rows = [[f"V{k + 1}"] for k in range(max(len(published.SETS[name].views) for name in runs))]
+def _print_weights(runs: Runs) -> None:
+    columns = []
     for name, results in runs.items():
         spec, ours = published.SETS[name], np.mean([result["weights"] for result in results], 0)
-        cells = zip(spec.views, ours, spec.weights, strict=True)
-        pairs = [[f"{view} {mine:.3f}", f"{theirs:.3f}"] for view, mine, theirs in cells]
-        for k, row in enumerate(rows):
-            row += pairs[k] if k < len(pairs) else ["", ""]
-    return _markdown(["View", *_paired_header(runs)], rows)
+        columns.append([f"{view} {mine:.3f}" for view, mine in zip(spec.views, ours, strict=True)])
+        columns.append(spec.weights)
+    print_header("View", *_paired_header(runs))
+    for k, cells in enumerate(zip_longest(*columns, fillvalue=""), 1):
+        print_row(f"V{k}", cells, 3)
 
 
-def _lead_table(runs: Runs) -> str:
-    rows = [[rival] for rival in ("LDA (all)", "FLR", "ADR", "LWDR-s", "LWDR-t", "LWDR (top 3)")]
-    for results in runs.values():
-        for row in rows:
-            leads = [result["LWDR"] - result[row[0]] for result in results]
+def _print_leads(runs: Runs) -> None:
+    print_header("Over", *runs)
+    for rival in ("LDA (all)", "FLR", "ADR", "LWDR-s", "LWDR-t", "LWDR (top 3)"):
+        cells = []
+        for results in runs.values():
+            leads = [result["LWDR"] - result[rival] for result in results]
             error = np.std(leads) / np.sqrt(max(len(leads) - 1, 1))
-            row.append(f"{np.mean(leads):+.2f} ± {error:.2f}")
-    return _markdown(["Over", *runs], rows)
+            cells.append(f"{np.mean(leads):+.2f} ± {error:.2f}")
+        print_row(rival, cells)
 
 
 def _paired_header(runs: Runs) -> list[str]:
     return [title for name in runs for title in (name, "Published")]
-
-
-def _markdown(header: list[str], rows: list[list[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)

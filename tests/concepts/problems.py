@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from bench import concepts_reference as reference
+from bench.reference import concepts as reference
 from viewfold import LRCCF, LRCF
 
 

@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs, make_circles, make_moons
 
-from bench import concepts_quality as quality
 from bench.common.data import CLUSTERING, load_clustering
-from bench.concepts_data import few_labels
+from bench.concepts import quality
+from bench.concepts.protocol import few_labels
 from tests.concepts.problems import blobs, documents, fit
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy
@@ -91,7 +91,7 @@ def test_given_starts_keep_their_numbering():
 
 
 def test_public_sets(data_dir):
-    """One seed of bench.concepts_quality, against published figures and scikit-learn's."""
+    """One seed of bench.concepts.quality, against published figures and scikit-learn's."""
     floors = {"COIL20": 0.753, "PIE27": 0.754, "TDT2": 0.886, "NGs": 0.93, "WebKB": 0.93}
     alone, labelled = {}, {}
     for name in (*CLUSTERING, "NGs", "WebKB"):

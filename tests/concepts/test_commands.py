@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench import concepts_papers, concepts_speed
+from bench.concepts import papers, speed
 from viewfold.metrics import clustering_accuracy
 
 pytestmark = pytest.mark.process
@@ -31,7 +31,7 @@ def test_the_example_beats_kmeans_and_draws_its_concepts(monkeypatch, capsys, tm
 
 def test_the_comparison_scores_every_method(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["", ".", "--sets", "digits", "--seeds", "1"])
-    concepts_papers.main()
+    papers.main()
     rows = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| digits")]
     scores = percentages(" ".join(rows))
     assert len(scores) == 2 * (3 + 5 + 5)
@@ -39,5 +39,5 @@ def test_the_comparison_scores_every_method(monkeypatch, capsys):
 
 
 def test_the_timed_shapes_hold_clusters():
-    case = concepts_speed.draw("small", 0)
+    case = speed.draw("small", 0)
     assert clustering_accuracy(case.y, case.fit().labels_) > 0.9

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import kneighbors_graph
 
-from bench import concepts_reference as reference
+from bench.reference import concepts as reference
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCF
 from viewfold._native import core

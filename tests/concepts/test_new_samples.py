@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 
-from bench import concepts_reference as reference
+from bench.reference import concepts as reference
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from bench import concepts_reference as reference
+from bench.reference import concepts as reference
 from tests.concepts.problems import BOTH, blobs, documents, first_labels, fit, reference_problem
 from viewfold import LRCCF, LRCF
 

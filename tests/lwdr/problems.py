@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from bench.reference import view_slices
+from bench.reference.lwdr import view_slices
 
 TIGHT = {"tol": 1e-12, "max_iter": 5000}
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from bench import reference
+from bench.reference import lwdr as reference
 from viewfold import LWDR, LWDRCV
 from viewfold._native import core
 from viewfold._samples import Rows

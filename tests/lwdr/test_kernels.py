@@ -5,7 +5,7 @@ from sklearn.datasets import make_circles
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import euclidean_distances, linear_kernel, rbf_kernel
 
-from bench.reference import view_slices
+from bench.reference.lwdr import view_slices
 from viewfold import LWDR
 
 from .problems import TIGHT, assert_close, make_views

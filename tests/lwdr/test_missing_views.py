@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from bench.reference import view_slices
+from bench.reference.lwdr import view_slices
 from viewfold import LWDR, LWDRCV
 
 from .problems import TIGHT, assert_close, make_views

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 
-from bench import reference
 from bench.common import data
+from bench.reference import lwdr as reference
 from viewfold import LWDR
 
 from .problems import TIGHT, assert_close, cvxpy_objective, make_views

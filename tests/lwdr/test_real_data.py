@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bench import accuracy
 from bench.common import data
+from bench.lwdr import accuracy
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import Bunch
 
-from bench import concepts_reference as reference
 from bench.common.data import CLUSTERING
+from bench.reference import concepts as reference
 from viewfold import LRCF
 from viewfold.model_selection import hide_labels
 
@@ -29,6 +30,17 @@ def peer_features(data: Bunch) -> Any:
     """What the peers get: unit-length rows, after standard scaling if there are several views."""
     X = data.data.astype(np.float64)
     return normalize(StandardScaler().fit_transform(X) if data.views else X)
+
+
+def kmeans_peer(n_clusters: int, seed: int) -> KMeans:
+    return KMeans(n_clusters, n_init=10, random_state=seed)
+
+
+def spectral_peer(n_clusters: int, seed: int) -> SpectralClustering:
+    """Spectral clustering on five neighbours and the sample itself."""
+    return SpectralClustering(
+        n_clusters, affinity="nearest_neighbors", n_neighbors=6, random_state=seed
+    )
 
 
 def few_labels(data: Bunch, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,20 +10,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.decomposition import NMF
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.utils import Bunch
 
 from bench.common.data import load_clustering
 from bench.common.table import print_header, print_row
-from bench.concepts_data import few_labels, parser, peer_features
+from bench.concepts.protocol import few_labels, kmeans_peer, parser, peer_features, spectral_peer
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy
 
 
 def kmeans(data: Bunch, seed: int) -> np.ndarray:
-    return KMeans(data.n_clusters, n_init=10, random_state=seed).fit_predict(peer_features(data))
+    return kmeans_peer(data.n_clusters, seed).fit_predict(peer_features(data))
 
 
 def nmf(data: Bunch, seed: int) -> np.ndarray:
@@ -31,14 +30,11 @@ def nmf(data: Bunch, seed: int) -> np.ndarray:
     X, model = peer_features(data), NMF(data.n_clusters, init="random", random_state=seed)
     coefficients = model.fit_transform(X - X.min(axis=0) if X.min() < 0 else X)
     coefficients *= np.linalg.norm(model.components_, axis=1)
-    return KMeans(data.n_clusters, n_init=10, random_state=seed).fit_predict(coefficients)
+    return kmeans_peer(data.n_clusters, seed).fit_predict(coefficients)
 
 
 def spectral(data: Bunch, seed: int) -> np.ndarray:
-    model = SpectralClustering(
-        data.n_clusters, affinity="nearest_neighbors", n_neighbors=6, random_state=seed
-    )
-    return model.fit_predict(peer_features(data))
+    return spectral_peer(data.n_clusters, seed).fit_predict(peer_features(data))
 
 
 def concepts(kind: type, params: dict[str, Any], data: Bunch, seed: int) -> np.ndarray:

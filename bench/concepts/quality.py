@@ -4,14 +4,13 @@ import warnings
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.model_selection import train_test_split
 from sklearn.semi_supervised import LabelSpreading
 from sklearn.utils import Bunch
 
 from bench.common.data import load_clustering
 from bench.common.table import print_header, print_row
-from bench.concepts_data import few_labels, parser, peer_features
+from bench.concepts.protocol import few_labels, kmeans_peer, parser, peer_features, spectral_peer
 from viewfold import LRCCF, LRCF
 from viewfold.metrics import clustering_accuracy
 
@@ -25,14 +24,9 @@ def without_labels(data: Bunch, seed: int) -> dict[str, float]:
 
 
 def peers(data: Bunch, seed: int) -> dict[str, float]:
-    """k-means, and spectral clustering on five neighbours and the sample itself."""
+    """k-means and spectral clustering."""
     k, X = data.n_clusters, peer_features(data)
-    models = {
-        "k-means": KMeans(k, n_init=10, random_state=seed),
-        "Spectral": SpectralClustering(
-            k, affinity="nearest_neighbors", n_neighbors=6, random_state=seed
-        ),
-    }
+    models = {"k-means": kmeans_peer(k, seed), "Spectral": spectral_peer(k, seed)}
     return {name: clustering_accuracy(data.target, m.fit_predict(X)) for name, m in models.items()}
 
 

@@ -15,6 +15,7 @@ from sklearn.utils import Bunch
 
 from bench.common import data
 from bench.common.data import dense
+from bench.common.table import print_header, print_heading, print_row
 from viewfold import LWDR, LWDRCV, view_importance
 from viewfold.model_selection import PerClassSplit
 
@@ -125,17 +126,15 @@ def kernels_on_webkb(folder: Path, n_splits: int = 20) -> list[float]:
     ]
 
 
-def print_table(folder: Path, seed: int, methods: dict[str, Method]) -> None:
-    def line(name: str, cells: Any) -> None:
-        print(f"| {name:12} | " + " | ".join(f"{cell:>8}" for cell in cells) + " |", flush=True)
-
-    line("Set", methods)
+def compare(folder: Path, seed: int, methods: dict[str, Method]) -> None:
+    """Print each method's few-shot accuracy on each set."""
+    print_header("Set", *methods)
     rows = []
     for name in data.CLASSIFICATION:
         found = data.load_classification(folder, name, seed=seed)
         rows.append([percent(found, method) for method in methods.values()])
-        line(name, (f"{value:.2f}" for value in rows[-1]))
-    line("Mean", (f"{value:.2f}" for value in np.mean(rows, axis=0)))
+        print_row(name, rows[-1], 2)
+    print_row("Mean", np.mean(rows, axis=0), 2)
 
 
 def main() -> None:
@@ -144,11 +143,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="draws the few-shot splits")
     parser.add_argument("--methods", nargs="+", choices=METHODS, help="run these alone")
     args = parser.parse_args()
-    print_table(args.folder, args.seed, {name: METHODS[name] for name in args.methods or METHODS})
+    compare(args.folder, args.seed, {name: METHODS[name] for name in args.methods or METHODS})
     if args.methods:
         return
-    print("\nWithout the heaviest view:")
-    print_table(
+    print_heading("Without the heaviest view")
+    compare(
         args.folder,
         args.seed,
         {"missing": heaviest_view_missing, "refitted": heaviest_view_never_seen},

@@ -6,29 +6,26 @@ Each fit runs in a new process, so that the peak memory is its own, Python and t
 import argparse
 import multiprocessing
 import resource
-import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.cluster import SpectralClustering
 from sklearn.preprocessing import normalize
 
 from bench.common import timing
 from bench.common.data import load_clustering, load_fashion_mnist
 from bench.common.synthetic import images
 from bench.common.table import print_header, print_row
+from bench.concepts.protocol import spectral_peer
 from viewfold import LRCF
 from viewfold.metrics import clustering_accuracy
 
 
 def measure(fit_predict: Callable[[Any], np.ndarray], X: Any, y: np.ndarray) -> list[float]:
     """Seconds, accuracy in percent, and the process's peak memory in MB on Linux."""
-    began = time.perf_counter()
-    labels = fit_predict(X)
-    seconds = time.perf_counter() - began
+    labels, seconds = timing.once(lambda: fit_predict(X))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     return [seconds, 100 * clustering_accuracy(y, labels), peak]
 
@@ -38,8 +35,7 @@ def fashion(folder: Path, rows: int, method: str) -> list[float]:
     if method == "LRCF":
         return measure(LRCF(10, random_state=0).fit_predict, X, y)
     warnings.simplefilter("ignore")
-    peer = SpectralClustering(10, affinity="nearest_neighbors", n_neighbors=6, random_state=0)
-    return measure(peer.fit_predict, normalize(X), y)
+    return measure(spectral_peer(10, 0).fit_predict, normalize(X), y)
 
 
 def growth(rows: int) -> list[float]:
@@ -49,9 +45,9 @@ def growth(rows: int) -> list[float]:
     X, y = images(rows, 50, 10, np.random.default_rng(0))
     X = normalize(X).astype(np.float32)
     NNDescent(X[:20_000], n_neighbors=15, random_state=0).neighbor_graph  # noqa: B018
-    began = time.perf_counter()
-    graph = NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :6]
-    searched = time.perf_counter() - began
+    graph, searched = timing.once(
+        lambda: NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :6]
+    )
     model = LRCF(10, random_state=0)
     return [
         searched,

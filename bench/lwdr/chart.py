@@ -1,4 +1,4 @@
-"""Turns the times that `bench.speed --save` wrote into the manual's table and chart."""
+"""Turns the times that `bench.lwdr.speed --save` wrote into the manual's table and chart."""
 
 import argparse
 import json
@@ -7,31 +7,25 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
+from bench.common.table import print_header, print_row
+from bench.common.timing import geometric_mean
+
 RIVALS = ("NumPy Algorithm 1", "NumPy, our algorithm", "LogisticRegression", "RidgeClassifier")
 
 
-def print_table(results: dict, shapes: list[str]) -> None:
-    print("| Call / against | Mean | " + " | ".join(shape.split()[0] for shape in shapes) + " |")
-    print("|---" * (len(shapes) + 2) + "|")
+def print_ratios(results: dict, shapes: list[str]) -> None:
+    print_header("Call / against", "Mean", *(shape.split()[0] for shape in shapes))
     fits = results[f"fit / {RIVALS[0]}"]
-    print(
-        "| *Our fit, in ms* | | "
-        + " | ".join(f"*{1e3 * fits[shape][0]:.3g}*" for shape in shapes)
-        + " |"
-    )
+    print_row("*Our fit, in ms*", ["", *(f"*{1e3 * fits[shape][0]:.3g}*" for shape in shapes)])
     for name, times in results.items():
         ratios = {shape: other / ours for shape, (ours, other) in times.items()}
-        cells = (
-            f"{ratios[shape]:.{max(0, 1 - int(np.log10(ratios[shape]) // 1))}f}"
-            if shape in ratios
-            else ""
-            for shape in shapes
-        )
-        print(
-            f"| {name} | **{np.exp(np.log(list(ratios.values())).mean()):#.3g}** | "
-            + " | ".join(cells)
-            + " |"
-        )
+        cells = (two_digits(ratios[shape]) if shape in ratios else "" for shape in shapes)
+        print_row(name, [f"**{geometric_mean(ratios.values()):#.3g}**", *cells])
+
+
+def two_digits(ratio: float) -> str:
+    """At least two significant digits, and never an exponent."""
+    return f"{ratio:.{max(0, 1 - int(np.log10(ratio) // 1))}f}"
 
 
 def draw(results: dict, shapes: list[str], path: Path) -> None:
@@ -59,7 +53,7 @@ def main() -> None:
     args = parser.parse_args()
     results = json.loads(args.times.read_text())
     shapes = list(results[f"fit / {RIVALS[0]}"])
-    print_table(results, shapes)
+    print_ratios(results, shapes)
     draw(results, shapes, args.picture)
 
 

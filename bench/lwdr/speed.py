@@ -4,7 +4,7 @@ import argparse
 import json
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +15,13 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.utils import check_array
 
-from bench import reference
 from bench.common import timing
 from bench.common.synthetic import PAPER, Shape, fresh_shapes
-from bench.common.timing import best_seconds, seconds
+from bench.common.table import print_header, print_heading, print_row
+from bench.common.timing import Comparisons, best_seconds, geometric_mean, seconds
+from bench.reference import lwdr as reference
 from viewfold import LWDR, LWDRCV, stack_views
 from viewfold.datasets import load_mat
-
-# What is compared, our time and the other one.
-Comparisons = Iterator[tuple[str, float, float]]
 
 
 def plain(shape: Shape) -> LWDR:
@@ -45,7 +43,8 @@ def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
             best_seconds(lambda f=solve, r=results: r.append(f(X, y, widths))),
         )
         excess = reached / reference.objective(X, y, widths, results[0].coefficients) - 1
-        print(f"    objective {excess:+.1e}, iterations {model.n_iter_} and {results[0].n_iter}")
+        note = f"*objective {excess:+.1e}, iterations {model.n_iter_} and {results[0].n_iter}*"
+        print_row(note, ["", "", ""])
         if excess > 1e-4:
             raise RuntimeError(f"{name} reached a lower objective, so the times do not compare")
     for peer in (LogisticRegression(), RidgeClassifier()):
@@ -153,7 +152,7 @@ def main() -> None:
     parser.add_argument("--raw", action="store_true", help="leave the views unnormalised")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--shapes", nargs="+", help="names of shapes; all by default")
-    parser.add_argument("--save", type=Path, help="add the times to this file, for bench.chart")
+    parser.add_argument("--save", type=Path, help="a file to add the times to, for the chart")
     args = parser.parse_args()
     timing.start()
     warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn")
@@ -163,19 +162,19 @@ def main() -> None:
     for shape in PAPER + fresh_shapes(args.seed):
         if args.shapes and shape.name not in args.shapes:
             continue
-        print(shape, flush=True)
+        print_heading(str(shape))
+        print_header("Call / against", "Ours, ms", "Other, ms", "Other / ours")
         X, y = shape.data(args.seed, args.raw)
         for group in args.groups:
             for name, ours, other in GROUPS[group](shape, X, y):
-                shown = f"{ours * 1e3:10.3f} ms {other * 1e3:10.3f} ms {other / ours:7.2f}x"
-                print(f"  {name:42} {shown}", flush=True)
+                print_row(name, [ours * 1e3, other * 1e3, f"{other / ours:.2f}×"], 3)
                 results.setdefault(name, {})[str(shape)] = (ours, other)
 
-    print("\nThe second time over the first: geometric mean (least, most) over the shapes")
+    print_heading("The other time over ours, across the shapes")
+    print_header("Call / against", "Geometric mean", "Least", "Most")
     for name, times in results.items():
-        ratios = np.array([other / ours for ours, other in times.values()])
-        mean = np.exp(np.log(ratios).mean())
-        print(f"  {name:42} {mean:7.2f}x ({ratios.min():.2f}, {ratios.max():.2f})")
+        ratios = [other / ours for ours, other in times.values()]
+        print_row(name, [geometric_mean(ratios), min(ratios), max(ratios)], 2)
     if args.save:
         args.save.parent.mkdir(parents=True, exist_ok=True)
         args.save.write_text(json.dumps(results, indent=1))

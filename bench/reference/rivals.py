@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
-from bench import reference
+from bench.reference import lwdr as reference
 
 Views = list[int] | dict[str, slice]
 

@@ -4,7 +4,6 @@ Both begin from the same factors and the same lists of neighbours. Our time is t
 local predictors included; NumPy's is its iterations alone.
 """
 
-import time
 from functools import partial
 
 import numpy as np
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from bench.common import timing
 from bench.common.data import load_clustering
 from bench.common.table import print_header, print_row
-from bench.concepts_data import neighbour_lists, parser, peer_features, reference_problem
+from bench.concepts.protocol import neighbour_lists, parser, peer_features, reference_problem
 from viewfold import LRCF
 
 
@@ -36,9 +35,7 @@ def main() -> None:
 
         trial = partial(problem.multiplicative, start, start, 5)
         with threadpool_limits(min((1, 2), key=partial(timing.seconds, trial))):
-            began = time.perf_counter()
-            factors = problem.multiplicative(start, start, 1000)
-            theirs = time.perf_counter() - began
+            factors, theirs = timing.once(partial(problem.multiplicative, start, start, 1000))
         goal = problem.terms(*factors).sum()
 
         # The loosest tolerance that gets there, as judged by the reference's own objective.

@@ -3,15 +3,16 @@
 import argparse
 import pickle
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import psutil
 from sklearn.linear_model import RidgeClassifier
 
 from bench.common import timing
 from bench.common.synthetic import gaussian_rows
+from bench.common.table import print_header, print_row
 from viewfold import LWDR
 
 WIDTHS, CLASSES = [100, 60, 40], 10
@@ -41,11 +42,17 @@ def in_memory(count: int) -> None:
     ours = timing.best_seconds(lambda: model.fit(X, y))
     ridge = timing.best_seconds(lambda: RidgeClassifier().fit(X, y))
     predict = timing.best_seconds(lambda: model.predict(X[:10_000])) / 10_000
-    print(
-        f"{count:>9,} rows: fit {ours:.3f} s, RidgeClassifier {ridge:.3f} s ({ridge / ours:.1f}x), "
-        f"extra memory {peak - before:.0f} MB on {X.nbytes / 1e6:.0f}, {model.n_iter_} iterations, "
-        f"model {len(pickle.dumps(model)) / 1e6:.2f} MB, predict {predict * 1e6:.2f} µs a row",
-        flush=True,
+    print_row(
+        f"{count:,}",
+        [
+            f"{X.nbytes / 1e6:,.0f} MB",
+            f"{ours:.3f} s",
+            f"{ridge:.3f} s ({ridge / ours:.1f}×)",
+            f"{peak - before:.0f} MB",
+            str(model.n_iter_),
+            f"{len(pickle.dumps(model)) / 1e6:.2f} MB",
+            f"{predict * 1e6:.2f} µs",
+        ],
     )
 
 
@@ -55,9 +62,7 @@ def streamed(count: int, batch: int = 100_000) -> None:
     def run() -> None:
         for seed in range(count // batch):
             X, y = gaussian_rows(batch, sum(WIDTHS), CLASSES, seed)
-            began = time.perf_counter()
-            model.partial_fit(X, y)
-            spent.append(time.perf_counter() - began)
+            spent.append(timing.once(partial(model.partial_fit, X, y))[1])
 
     _, peak = peak_megabytes(run)
     accuracy = model.score(*gaussian_rows(batch, sum(WIDTHS), CLASSES, count))
@@ -77,6 +82,17 @@ def main() -> None:
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         if args.stream:
             pool.submit(streamed, args.stream).result()
+        if args.rows:
+            print_header(
+                "Rows",
+                "Input",
+                "`fit`",
+                "`RidgeClassifier`",
+                "Extra memory",
+                "Iterations",
+                "Pickled model",
+                "`predict`, a row",
+            )
         for count in args.rows:
             pool.submit(in_memory, count).result()
 

@@ -2,14 +2,13 @@
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.cluster import SpectralClustering
 from sklearn.decomposition import NMF
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
@@ -17,10 +16,8 @@ from sklearn.preprocessing import normalize
 from bench.common import timing
 from bench.common.synthetic import images, texts
 from bench.common.table import print_header, print_row
-from bench.concepts_data import neighbour_lists, reference_problem
+from bench.concepts.protocol import neighbour_lists, reference_problem, spectral_peer
 from viewfold import LRCF
-
-Timings = Iterator[tuple[str, float, float]]  # what is compared, our time, the other time
 
 # The maker, and rough numbers of samples, features and clusters. Sizes vary with the seed.
 SHAPES = {
@@ -54,17 +51,15 @@ def draw(name: str, seed: int) -> Case:
     return Case(normalize(X), y, k)
 
 
-def fits(case: Case) -> Timings:
+def fits(case: Case) -> timing.Comparisons:
     """The default fit, graph included, against the peers' defaults."""
     ours = timing.best_seconds(case.fit)
-    spectral = SpectralClustering(
-        case.k, affinity="nearest_neighbors", n_neighbors=6, random_state=0
-    )
+    spectral = spectral_peer(case.k, 0)
     yield "SpectralClustering", ours, timing.best_seconds(lambda: spectral.fit(case.X))
     yield "NMF", ours, timing.best_seconds(lambda: NMF(case.k, random_state=0).fit(case.X))
 
 
-def iteration(case: Case) -> Timings:
+def iteration(case: Case) -> timing.Comparisons:
     """One multiplicative iteration, as the difference between a long run and a short one."""
     start = np.eye(case.k)[case.y] + 0.05
     start /= np.linalg.norm(start, axis=0)
@@ -81,14 +76,14 @@ def iteration(case: Case) -> Timings:
     yield "NumPy iteration", each(ours), each(partial(problem.multiplicative, start, start))
 
 
-def hardware(case: Case) -> Timings:
+def hardware(case: Case) -> timing.Comparisons:
     """The default fit against itself, on one thread in float64."""
     base, single = timing.seconds(case.fit, 1), case.X.astype(np.float32)
     yield "Two threads", timing.seconds(case.fit, 2), base
     yield "float32", timing.seconds(partial(case.fit, single), 1), base
 
 
-def new_samples(case: Case) -> Timings:
+def new_samples(case: Case) -> timing.Comparisons:
     """Against a five-neighbour classifier, which needs the same search, and NMF's transform."""
     model = case.fit()
     voter, nmf = (
@@ -103,7 +98,7 @@ def new_samples(case: Case) -> Timings:
             yield f"{method}, {size}", ours, other
 
 
-def containers(case: Case) -> Timings:
+def containers(case: Case) -> timing.Comparisons:
     """The default fit on a DataFrame, or on CSC if the data is sparse, against the plain one."""
     other = case.X.tocsc() if sparse.issparse(case.X) else pd.DataFrame(case.X)
     yield (
@@ -137,9 +132,8 @@ def main() -> None:
                 for _, ours, other in rows
             ]
             print_row(f"{name} {(*case.X.shape, case.k)}", cells)
-        print_row(
-            "Geometric mean", [f"{mean:.2f}×" for mean in np.exp(np.log(ratios).mean(axis=0))]
-        )
+        means = map(timing.geometric_mean, zip(*ratios, strict=True))
+        print_row("Geometric mean", [f"{mean:.2f}×" for mean in means])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The benchmarks of LWDR and LWDRCV."""

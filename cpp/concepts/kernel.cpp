@@ -62,5 +62,6 @@ std::unique_ptr<Kernel> stored_kernel(const Rows<T>& matrix) {
   template std::unique_ptr<Kernel> stored_kernel<T>(const Rows<T>&);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

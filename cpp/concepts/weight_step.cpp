@@ -16,7 +16,7 @@ double minimise_in_box(const Dense& a, const Eigen::RowVectorXd& b, double most,
       if (a(j, j) > 0) t[j] = std::clamp(t[j] + (b[j] - a.row(j).dot(t)) / a(j, j), 0.0, most);
     }
   }
-  return (t * a - 2 * b).dot(t);
+  return (t.lazyProduct(a) - 2 * b).dot(t);
 }
 
 // The inverse of a symmetric matrix, or an empty matrix if it is not positive definite.

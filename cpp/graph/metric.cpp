@@ -106,5 +106,6 @@ Metric kernel_metric(const Context& context, const Rows<T>& queries, const Rows<
   template Metric kernel_metric<T>(const Context&, const Rows<T>&, const Rows<T>&, bool);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

@@ -34,5 +34,6 @@ Neighbours find_neighbours(const Context& context, const Rows<T>& queries,
                                          const Metric&, Index);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

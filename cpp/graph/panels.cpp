@@ -153,5 +153,6 @@ void Panel::products(const Context& context, const Panel& other, Out<float> out)
   template Panel::Panel(const Rows<T>&, Index, Index, const Layout&, Mapped<float>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

@@ -1,27 +1,27 @@
 #include "graph/predictors.h"
 
-#include <Eigen/Cholesky>
+#include "linalg/cholesky.h"
 
 namespace viewfold {
 namespace {
 
 // With the centring matrix H, g = 1/p + δ and (HCH + r I) δ = −HC1/p. Squared distances d to the
 // query and D among the neighbours give HCH = −HDH/2 and HC1/p = H(d − D1/p)/2.
-Vector<double> predictor(const Vector<double>& to, const Matrix<double>& among, double ridge,
+Vector<double> predictor(const Context& context, const Vector<double>& to, const Matrix<double>& among, double ridge,
                          Matrix<double>& system) {
   const Index p = to.size();
   const Vector<double> uniform = Vector<double>::Constant(p, 1.0 / p);
   if (!(to.mean() > 0)) return uniform;
   const Vector<double> means = among.rowwise().mean();
-  Vector<double> pull = means - to;
-  pull.array() -= pull.mean();
+  Vector<double> change = means - to;
+  change.array() -= change.mean();
   system = ((-among).colwise() + means).rowwise() + means.transpose();
   system.array() -= means.mean();
   system.diagonal().array() += 2 * ridge * to.mean();
-  const Eigen::LLT<Eigen::Ref<Matrix<double>>> factor(system);
   // Only a kernel that is not positive semi-definite can fail here.
-  if (factor.info() != Eigen::Success) return uniform;
-  return uniform + factor.solve(pull);
+  if (!cholesky<double>(context, system)) return uniform;
+  solve_cholesky<double>(context, system, Mapped<double>(change.data(), p, 1, {1}));
+  return uniform + change;
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ Vector<double> fit_local_predictors(const Context& context, const Metric& metric
                   metric.among(columns[nearest[a].second], columns[nearest[b].second]);
             }
           }
-          const Vector<double> weights = predictor(to, among, ridge, system);
+          const Vector<double> weights = predictor(context, to, among, ridge, system);
           errors[i] = std::max(weights.dot(to) - weights.dot(among.lazyProduct(weights)) / 2, 0.0);
           for (Index a = 0; a < p; ++a) links.valuePtr()[nearest[a].second] = weights[a];
         }

@@ -106,5 +106,6 @@ void search_tiles(const Context& context, const Rows<T>& queries, const Rows<T>&
   template void search_tiles<T>(const Context&, const Rows<T>&, const Rows<T>&, bool, Shortlists&);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

@@ -74,5 +74,6 @@ Indices breadth_first_places(const Context& context, const Graph& graph) {
   template void multiply_sparse<T>(const Context&, const Sparse<T>&, In<T>, Out<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

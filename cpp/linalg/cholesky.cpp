@@ -9,7 +9,7 @@ namespace viewfold {
 namespace {
 
 constexpr Index kSmallest = 8;
-constexpr Index kColumnBlock = 96;
+constexpr Index kSolveColumns = 96;
 
 Index first_half(Index n) { return ceil_div(n / 2, kSmallest) * kSmallest; }
 
@@ -58,8 +58,8 @@ void solve(const Context& context, In<T> factor, Out<T> b) {
 // Many columns are shared out whole; with few, the products inside share out their rows.
 template <bool Forward, typename T>
 void solve_columns(const Context& context, In<T> factor, Out<T> b) {
-  if (b.cols() <= kColumnBlock) return solve<Forward, T>(context, factor, b);
-  const Index blocks = 2 * ceil_div(b.cols(), 2 * kColumnBlock);
+  if (b.cols() <= kSolveColumns) return solve<Forward, T>(context, factor, b);
+  const Index blocks = 2 * ceil_div(b.cols(), 2 * kSolveColumns);
   const Index width = 16 * ceil_div(b.cols(), 16 * blocks);
   const double work = 0.5 * factor.size() * b.cols();
   parallel_blocks(context, b.cols(), width, work, [&](Index first, Index size) {
@@ -126,5 +126,6 @@ Vector<double> inverse_diagonal(const Context& context, In<T> factor) {
   template Vector<double> inverse_diagonal<T>(const Context&, In<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

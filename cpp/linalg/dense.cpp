@@ -1,6 +1,7 @@
 #include "linalg/dense.h"
 
 #include <Eigen/Eigenvalues>
+#include <limits>
 
 namespace viewfold {
 
@@ -25,10 +26,30 @@ Eigen::RowVectorXd column_dots(DenseIn a, DenseIn b) {
   return sums;
 }
 
+// Eigen reduces the matrix to QTQᵀ and decomposes T. The reflections that make up Q are applied
+// here, because Eigen would compile its whole product kernel to form Q.
 Eigenpairs symmetric_eigenpairs(DenseIn matrix) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver{Eigen::MatrixXd(matrix)};
-  if (solver.info() != Eigen::Success) throw std::domain_error("a matrix is not finite");
-  return {solver.eigenvalues().reverse(), solver.eigenvectors().rowwise().reverse()};
+  if (!matrix.allFinite()) throw std::domain_error("a matrix is not finite");
+  const Index n = matrix.rows();
+  const double scale = std::max(matrix.cwiseAbs().maxCoeff(), std::numeric_limits<double>::min());
+  const Eigen::Tridiagonalization<Eigen::MatrixXd> reduced(Eigen::MatrixXd(matrix / scale));
+  Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver;
+  solver.computeFromTridiagonal(reduced.diagonal(), reduced.subDiagonal());
+  if (solver.info() != Eigen::Success) throw std::domain_error("eigenvalues did not converge");
+
+  Dense vectors = solver.eigenvectors().rowwise().reverse();
+  const Vector<double> factors = reduced.householderCoefficients();
+  Eigen::RowVectorXd along(n);
+  for (Index k = n - 2; k >= 0; --k) {
+    // Reflection k is I − factor · vvᵀ. v starts with a 1 at k + 1, and the rest is stored.
+    const auto v = reduced.packedMatrix().col(k);
+    along = vectors.row(k + 1);
+    for (Index i = k + 2; i < n; ++i) along += v[i] * vectors.row(i);
+    along *= factors[k];
+    vectors.row(k + 1) -= along;
+    for (Index i = k + 2; i < n; ++i) vectors.row(i) -= v[i] * along;
+  }
+  return {scale * solver.eigenvalues().reverse(), std::move(vectors)};
 }
 
 Dense whitener(DenseIn gram) {

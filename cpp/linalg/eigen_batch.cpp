@@ -44,6 +44,12 @@ void EigenBatch::get(Index lane, Out<double> matrix) const {
   }
 }
 
+void EigenBatch::get_vectors(Index lane, Out<double> vectors) const {
+  for (Index i = 0; i < vectors.rows(); ++i) {
+    for (Index j = 0; j < vectors.cols(); ++j) vectors(i, j) = vectors_[i * size_ + j][lane];
+  }
+}
+
 // Step k reflects by I − vvᵀ, ‖v‖² = 2, to clear row k beyond its first two entries. With p = Av
 // and w = p − ½(vᵀp)v, the rest of the matrix becomes A − vwᵀ − wvᵀ.
 void EigenBatch::tridiagonalise(const Context& context) {

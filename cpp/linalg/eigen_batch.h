@@ -26,6 +26,9 @@ class EigenBatch {
   // In no particular order.
   const std::vector<Lanes>& eigenvalues() const { return diagonal_; }
 
+  // The eigenvectors of one lane's matrix, as rows in the order of the eigenvalues.
+  void get_vectors(Index lane, Out<double> vectors) const;
+
   // Turns each matrix VΛVᵀ into V diag(values) Vᵀ, for `get`.
   void recompose(const Context& context, const std::vector<Lanes>& values);
 

@@ -210,5 +210,6 @@ void mirror_upper(const Context& context, Out<T> matrix) {
   template void mirror_upper<T>(const Context&, Out<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

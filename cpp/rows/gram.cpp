@@ -133,5 +133,6 @@ Vector<double> feature_gram(const Context& context, const Rows<T>& rows, const d
                                           Out<double>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

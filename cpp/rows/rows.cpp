@@ -179,5 +179,6 @@ void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T
   template void back_project<T>(const Context&, const Rows<T>&, In<T>, Out<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

@@ -150,5 +150,6 @@ Vector<double> sparse_feature_gram(const Context& context, const Rows<T>& rows, 
                                                  Out<double>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

@@ -176,5 +176,6 @@ Vector<double> constant_values(const Context& context, const Rows<T>& rows) {
   template Vector<double> constant_values<T>(const Context&, const Rows<T>&);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

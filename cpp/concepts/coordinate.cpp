@@ -11,24 +11,29 @@ class Sweeps {
   Sweeps(const Context& context, const ConceptProblem& problem)
       : context_(context),
         problem_(problem),
-        anchors_(problem.penalty.diagonal()),
+        diagonal_(problem.penalty.diagonal()),
         earlier_(
             select_links(context, problem.penalty, [](Index i, Index j, double) { return j < i; })),
         later_(select_links(context, problem.penalty,
                             [](Index i, Index j, double) { return j > i; })) {}
 
   // Sweeps until one gains little. Changes spread slowly along a graph, so each sweep starts ahead
-  // of the last result, by Nesterov's rule. One that ends worse for it is dropped.
+  // of the last result, by Nesterov's momentum k/(k + 3). If that raises the objective, the sweep
+  // is dropped and the momentum restarts.
   void improve(Factors& f, double objective, double negligible) const {
-    constexpr int kMostSweeps = 100;
-    // Without a graph, sweeps soon stall until W moves.
-    const double stalled = earlier_.nonZeros() ? 1e-4 : 1e-2;
-    const Dense pulls = problem_.groups.collapse(context_, f.kw);
+    constexpr int kMostSweeps = 100;  // so that W gets its turn
+    // Sweeps stop when one adds less than this share to their gain. Without a graph the rows barely
+    // interact, and there is little more to gain until W moves.
+    constexpr double kStalledWithGraph = 1e-4, kStalledWithoutGraph = 1e-2;
+    // An iteration holds several sweeps, so each is held to a part of its tolerance.
+    constexpr double kSweepsPerTolerance = 5;
+    const double stalled = earlier_.nonZeros() ? kStalledWithGraph : kStalledWithoutGraph;
+    const Dense fit_linear = problem_.groups.collapse(context_, f.kw);
     Dense other = f.z;
     double gained = 0;
     for (int count = 0, run = 0; count < kMostSweeps; ++count) {
       other = (f.z + run / (run + 3.0) * (f.z - other)).cwiseMax(0);
-      const double gain = objective - gained - sweep(f.gram, pulls, other);
+      const double gain = objective - gained - sweep(f.gram, fit_linear, other);
       if (gain < 0 && run > 0) {
         run = 0;
         continue;
@@ -36,36 +41,39 @@ class Sweeps {
       f.z.swap(other);
       gained += gain;
       ++run;
-      if (gain <= std::max(negligible / 5, stalled * gained)) break;
+      if (gain <= std::max(negligible / kSweepsPerTolerance, stalled * gained)) break;
     }
     f.set_z(context_, problem_, std::move(f.z));
   }
 
  private:
   // Improves each row in turn, and returns the new objective.
-  double sweep(const Dense& gram, const Dense& pulls, Dense& z) const {
+  double sweep(const Dense& gram, const Dense& fit_linear, Dense& z) const {
     constexpr Index kBlock = 256;
     const Index k = z.cols();
     const double stiffness = problem_.stiffness;
     const Dense identity = Dense::Identity(k, k);
     RowStep step(stiffness > 0 ? gram + stiffness * (overlaps(z) - identity) : gram, stiffness);
     Dense from_later(std::min(kBlock, z.rows()), k);
-    Eigen::RowVectorXd from_earlier(k), pull(k), sums = Eigen::RowVectorXd::Zero(k);
+    Eigen::RowVectorXd from_earlier(k), linear(k), sums = Eigen::RowVectorXd::Zero(k);
     for (Index first = 0; first < z.rows(); first += kBlock) {
       context_.check_interrupt();
       const Index size = std::min(kBlock, z.rows() - first);
       multiply_rows<double>(later_, first, z, from_later.topRows(size));
       for (Index i = first; i < first + size; ++i) {
         multiply_rows<double>(earlier_, i, z, from_earlier);
-        pull = pulls.row(i) - from_earlier - from_later.row(i - first);
+        linear = fit_linear.row(i) - from_earlier - from_later.row(i - first);
         if (i >= problem_.held)
-          step.improve_counted(problem_.groups.sizes()[i], anchors_[i], pull, &z(i, 0));
-        sums += z.row(i).cwiseProduct(anchors_[i] * z.row(i) + 2 * (from_earlier - pulls.row(i)));
+          step.improve_counted(problem_.groups.sizes()[i], diagonal_[i], linear, &z(i, 0));
+        sums +=
+            z.row(i).cwiseProduct(diagonal_[i] * z.row(i) + 2 * (from_earlier - fit_linear.row(i)));
       }
     }
-    // Where the stiffness is too small to read S back from the coupling, it is computed again.
-    const bool readable = stiffness > 1e-3 * gram.norm();
-    const Dense s = readable ? (step.coupling() - gram) / stiffness + identity : overlaps(z);
+    // The coupling is B + stiffness (S − I), which gives S for free. Subtracting B cancels too many
+    // digits if the stiffness is below this share of it.
+    constexpr double kLeastStiffnessShare = 1e-3;
+    const bool recoverable = stiffness > kLeastStiffnessShare * gram.norm();
+    const Dense s = recoverable ? (step.coupling() - gram) / stiffness + identity : overlaps(z);
     return problem_.trace + sums.sum() + gram.cwiseProduct(s).sum() +
            stiffness / 2 * (s - identity).squaredNorm();
   }
@@ -78,8 +86,8 @@ class Sweeps {
 
   const Context& context_;
   const ConceptProblem& problem_;
-  Vector<double> anchors_;  // the diagonal of the penalty
-  Graph earlier_, later_;   // its two triangles
+  Vector<double> diagonal_;  // of the penalty
+  Graph earlier_, later_;    // its two triangles
 };
 
 }  // namespace

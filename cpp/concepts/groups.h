@@ -8,8 +8,8 @@ namespace viewfold {
 
 class Groups {
  public:
-  // Sample i has row rows[i]. Rows [0, class_count) are the labelled classes, and every row is
-  // used.
+  // Sample i has row rows[i]. Every row is used, and the first `class_count` are the labelled
+  // classes.
   Groups(const Indices& rows, Index count, Index class_count)
       : matrix_(indicator(rows, count)),
         transposed_(matrix_.transpose()),

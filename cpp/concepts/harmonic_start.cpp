@@ -6,33 +6,37 @@
 namespace viewfold {
 namespace {
 
-constexpr double kPullPerLeak = 0.2;
+// The weight of the nearest-mean prior, over the share of the graph that joins different classes:
+// the noisier the graph, the more the data itself counts.
+constexpr double kPriorWeightPerCut = 0.2;
 
 // Each row's best class, or -1 if no label reached it. The values are about
 //
 //     constant + contrast · (the true indicators),
 //
-// and with few labels the constant prevails, though it says only how well a class's labels are
-// connected. It is estimated from the means and the classes' shares of the labels, and taken off.
-Indices decide(const Dense& values, const Groups& groups) {
-  const Index classes = groups.class_count();
+// with one constant for each class. It says only how well that class's labels are connected, yet
+// with few labels it would decide. So it is estimated, from the columns' means and the classes'
+// shares of the labels, and subtracted.
+Indices best_classes(const Dense& values, const Groups& groups) {
+  const Index class_count = groups.class_count();
   const Eigen::RowVectorXd shares =
-      groups.sizes().head(classes) / groups.sizes().head(classes).sum();
+      groups.sizes().head(class_count) / groups.sizes().head(class_count).sum();
   const Eigen::RowVectorXd means = values.colwise().mean();
   const double variance = std::max(values.squaredNorm() / values.rows() - means.squaredNorm(), 0.0);
+  constexpr double kLeastVariance = 1e-12;  // one class alone must not divide by zero
   const double contrast =
-      std::sqrt(variance / std::max({1 - means.squaredNorm(), variance, 1e-12}));
+      std::sqrt(variance / std::max({1 - means.squaredNorm(), variance, kLeastVariance}));
   const Eigen::RowVectorXd offsets = means - contrast * shares;
   Indices labels(values.rows(), -1);
   for (Index i = 0; i < values.rows(); ++i) {
     if (values.row(i).maxCoeff() > 0) (values.row(i) - offsets).maxCoeff(&labels[i]);
   }
-  std::iota(labels.begin(), labels.begin() + classes, 0);
+  std::iota(labels.begin(), labels.begin() + class_count, 0);
   return labels;
 }
 
 // The share of the graph's weight that joins different classes.
-double leak(const Graph& affinity, const Indices& labels) {
+double cut_share(const Graph& affinity, const Indices& labels) {
   double crossing = 0;
   for (Index i = 0; i < affinity.rows(); ++i) {
     for (Graph::InnerIterator link(affinity, i); link; ++link) {
@@ -66,15 +70,15 @@ Dense nearest_means(const Context& context, const Kernel& kernel, const Groups& 
 Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& affinity,
                        const Groups& groups) {
   Dense values = spread_labels(context, affinity, groups.class_count());
-  const Indices labels = decide(values, groups);
+  const Indices labels = best_classes(values, groups);
 
   const Dense prior = nearest_means(context, kernel, groups, labels);
   for (Index i = 0; i < values.rows(); ++i) {
     if (labels[i] < 0) values.row(i) = prior.row(i);
   }
   spread_values(context, affinity, groups.class_count(), prior,
-                kPullPerLeak * leak(affinity, labels), values);
-  Indices final_labels = decide(values, groups);
+                kPriorWeightPerCut * cut_share(affinity, labels), values);
+  Indices final_labels = best_classes(values, groups);
   for (Index i = 0; i < values.rows(); ++i) {
     if (final_labels[i] < 0) prior.row(i).maxCoeff(&final_labels[i]);
   }

@@ -7,7 +7,7 @@ namespace viewfold {
 namespace {
 
 // Adds row and column `from` to row and column `into`, and moves the last ones to `from`.
-void fold(Dense& matrix, Index into, Index from) {
+void merge_into(Dense& matrix, Index into, Index from) {
   const Index last = matrix.rows() - 1;
   matrix.row(into) += matrix.row(from);
   matrix.col(into) += matrix.col(from);
@@ -16,17 +16,20 @@ void fold(Dense& matrix, Index into, Index from) {
   matrix.conservativeResize(last, last);
 }
 
-std::pair<Index, Index> closest_pair(const Dense& links, const Dense& products, Index classes) {
-  const Vector<double> volumes = links.rowwise().sum().cwiseMax(1e-100).cwiseSqrt();
-  const Vector<double> lengths = products.diagonal().cwiseMax(1e-150).cwiseSqrt();
+std::pair<Index, Index> closest_pair(const Dense& links, const Dense& products, Index class_count) {
+  // These keep a cluster with no links, or with its mean at the centre, from dividing by zero.
+  constexpr double kLeastVolume = 1e-100, kLeastSquaredLength = 1e-150;
+  // Lets the cosine decide between pairs that have no link.
+  constexpr double kLeastLink = 1e-9;
+  const Vector<double> volumes = links.rowwise().sum().cwiseMax(kLeastVolume).cwiseSqrt();
+  const Vector<double> lengths = products.diagonal().cwiseMax(kLeastSquaredLength).cwiseSqrt();
   std::pair<Index, Index> best;
   double best_score = -std::numeric_limits<double>::infinity();
-  for (Index b = std::max<Index>(classes, 1); b < links.rows(); ++b) {
+  for (Index b = std::max<Index>(class_count, 1); b < links.rows(); ++b) {
     for (Index a = 0; a < b; ++a) {
       const double cosine = std::clamp(products(a, b) / (lengths[a] * lengths[b]), -1.0, 1.0);
-      // The small constant lets the cosine decide between pairs that have no link.
       const double score =
-          (cosine > 0 ? links(a, b) / (volumes[a] * volumes[b]) + 1e-9 : 1) * cosine;
+          (cosine > 0 ? links(a, b) / (volumes[a] * volumes[b]) + kLeastLink : 1) * cosine;
       if (score > best_score || best.second == 0) {
         best_score = score;
         best = {a, b};
@@ -52,8 +55,8 @@ void join_clusters(const Context& context, const Kernel& kernel, const Graph& af
     const auto [into, from] = closest_pair(links, products, groups.class_count());
     std::replace(targets.begin(), targets.end(), from, into);
     std::replace(targets.begin(), targets.end(), links.rows() - 1, from);
-    fold(links, into, from);
-    fold(products, into, from);
+    merge_into(links, into, from);
+    merge_into(products, into, from);
   }
   for (Index& label : labels) label = targets[label];
 }

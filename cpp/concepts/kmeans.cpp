@@ -7,6 +7,7 @@ namespace viewfold {
 
 Points random_centres(const Context& context, const Points& points, Index count, Index pinned,
                       std::mt19937_64& random) {
+  // Each centre is the best of 2 + ln k draws, the usual number for greedy k-means++.
   const Index n = points.rows(), trials = 2 + static_cast<Index>(std::log(count));
   const Points transposed = points.transpose();
   const Eigen::RowVectorXf lengths = points.rowwise().squaredNorm();
@@ -97,7 +98,8 @@ Partition assign(const Context& context, const Points& points, const Points& cen
 }
 
 Partition lloyd(const Context& context, const Points& points, Index pinned, Points& centres) {
-  constexpr int kMostSteps = 50;
+  constexpr int kMostSteps = 50;       // bounds the time on points that have no clusters
+  constexpr double kTolerance = 1e-3;  // of the inertia: the result is only a start
   Partition partition = assign(context, points, centres, pinned);
   for (int step = 0; step < kMostSteps; ++step) {
     context.check_interrupt();
@@ -110,13 +112,13 @@ Partition lloyd(const Context& context, const Points& points, Index pinned, Poin
     centres = sizes.cwiseMax(1).cwiseInverse().asDiagonal() * centres;
     const double before = partition.inertia;
     partition = assign(context, points, centres, pinned);
-    if (before - partition.inertia <= 1e-3 * std::abs(before)) break;
+    if (before - partition.inertia <= kTolerance * std::abs(before)) break;
   }
   return partition;
 }
 
 Points kmeans(const Context& context, const Points& points, Index count, std::uint64_t seed) {
-  constexpr Index kStarts = 10;
+  constexpr Index kStarts = 10;  // a single start often ends in a poor local minimum
   std::vector<Points> centres(kStarts);
   Vector<double> inertias(kStarts);
   parallel_for(context, kStarts, 100.0 * points.size() * count, [&](Index start) {

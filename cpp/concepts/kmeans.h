@@ -23,7 +23,8 @@ struct Partition {
   double inertia = 0;
 };
 
-// Each point's nearest centre. A centre that is left without a point takes the worst-served one.
+// Each point's nearest centre. A centre that is left without a point takes the point that is
+// farthest from its own centre.
 Partition assign(const Context& context, const Points& points, const Points& centres, Index pinned);
 
 // Lloyd's iterations, which move `centres`.

@@ -22,8 +22,8 @@ struct ConceptProblem {
 };
 
 struct ConceptOptions {
-  double tolerance;  // stop when an iteration lowers the objective by less than this share of its
-                     // start
+  // Stop when an iteration lowers the objective by less than this share of its first value.
+  double tolerance;
   Index max_iterations;
 };
 

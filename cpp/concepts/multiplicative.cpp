@@ -6,9 +6,10 @@
 namespace viewfold {
 namespace {
 
-// Entries stay above this share of the largest. Denormal numbers are slow, and zero is a trap.
+// Entries stay above this share of the largest. Denormal numbers are slow, and no multiplication
+// can move an entry off zero.
 constexpr double kFloor = 1e-16;
-constexpr double kTiny = 1e-300;
+constexpr double kTiny = 1e-300;  // keeps 0/0 from being NaN
 
 // x ← x · ratio(part), where part(matrix) is one block of a matrix shaped like x.
 template <typename Ratio>

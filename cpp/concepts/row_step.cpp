@@ -11,17 +11,22 @@ double best_coordinate(double a, double c, double e, double now) {
   if (a == 0) return c > 0 ? e / c : now;
   // Newton's method falls monotonically to the largest root of a t³ + c t − e from above it. If
   // c > 0 there is one root, and the first step from anywhere ends above it.
+  // Where the cubic term outweighs the linear one by this much, that step would overshoot far.
+  constexpr double kCubicDominates = 100;
+  // Convergence is quadratic, so the error left after a step this small is negligible.
+  constexpr double kSmallStep = 1e-5;
+  constexpr int kMostSteps = 50;  // reached only near a double root
   double t = now;
-  if (c <= 0 || a * e * e > 100 * c * c * c) {
+  if (c <= 0 || a * e * e > kCubicDominates * c * c * c) {
     t = std::sqrt(std::max(-c, 0.0) / a) + std::cbrt(std::max(e, 0.0) / a);
   }
-  for (int step = 0; step < 50; ++step) {
+  for (int step = 0; step < kMostSteps; ++step) {
     const double slope = 3 * a * t * t + c;
     if (slope <= 0) return 0;
     const double change = ((a * t * t + c) * t - e) / slope;
     t -= change;
     if (t <= 0) return 0;
-    if (a * change * change < 1e-5 * slope) break;
+    if (a * change * change < kSmallStep * slope) break;
   }
   return (a * t * t / 2 + c) * t < 2 * e ? t : 0;
 }
@@ -31,25 +36,25 @@ double best_coordinate(double a, double c, double e, double now) {
 RowStep::RowStep(Dense coupling, double stiffness)
     : coupling_(std::move(coupling)),
       stiffness_(stiffness),
-      slack_(coupling_.rows()),
+      residual_(coupling_.rows()),
       active_(coupling_.rows() + 1) {}
 
-double RowStep::improve_new(double anchor, const Eigen::RowVectorXd& pull, double* z) {
+double RowStep::improve_new(double ridge, const Eigen::RowVectorXd& linear, double* z) {
   find_support(z);
-  return pass(1, anchor, pull, z);
+  return pass(1, ridge, linear, z);
 }
 
-void RowStep::improve_counted(double size, double anchor, const Eigen::RowVectorXd& pull,
+void RowStep::improve_counted(double size, double ridge, const Eigen::RowVectorXd& linear,
                               double* z) {
   find_support(z);
   count_row(-stiffness_ * size, z);
-  pass(size, anchor, pull, z);
+  pass(size, ridge, linear, z);
   count_row(stiffness_ * size, z);
 }
 
 void RowStep::find_support(const double* z) {
   Index used = 0;
-  for (Index j = 0, k = slack_.size(); j < k; ++j) {
+  for (Index j = 0, k = residual_.size(); j < k; ++j) {
     active_[used] = j;
     used += z[j] != 0;
   }
@@ -58,7 +63,7 @@ void RowStep::find_support(const double* z) {
 
 // H ← H + weight · zᵀz
 void RowStep::count_row(double weight, const double* z) {
-  const Index k = slack_.size();
+  const Index k = residual_.size();
   for (Index a = 0, used = weight != 0 ? used_ : 0; a < used; ++a) {
     const double factor = weight * z[active_[a]];
     double* __restrict row = &coupling_(active_[a], 0);
@@ -66,21 +71,21 @@ void RowStep::count_row(double weight, const double* z) {
   }
 }
 
-double RowStep::pass(double size, double anchor, const Eigen::RowVectorXd& pull, double* z) {
-  const Index k = slack_.size();
-  double* __restrict slack = slack_.data();
+double RowStep::pass(double size, double ridge, const Eigen::RowVectorXd& linear, double* z) {
+  const Index k = residual_.size();
+  double* __restrict residual = residual_.data();
   Index* __restrict active = active_.data();
   Index used = used_;
   double length = 0, gain = 0;
-  slack_ = pull;
+  residual_ = linear;
   for (Index n = 0; n < used; ++n) {
     const double factor = size * z[active[n]], *row = &coupling_(active[n], 0);
-    for (Index j = 0; j < k; ++j) slack[j] -= factor * row[j];
+    for (Index j = 0; j < k; ++j) residual[j] -= factor * row[j];
     length += z[active[n]] * z[active[n]];
   }
   for (Index j = 0; j < k; ++j) {
     active[used] = j;
-    used += (slack[j] > 0) & (z[j] == 0);
+    used += (residual[j] > 0) & (z[j] == 0);
   }
   used_ = used;
 
@@ -89,12 +94,13 @@ double RowStep::pass(double size, double anchor, const Eigen::RowVectorXd& pull,
     const Index j = active[n];
     const double now = z[j], *row = &coupling_(j, 0);
     const double own = size * row[j], others = std::max(length - now * now, 0.0);
-    const double c = own + anchor + a * others, e = slack[j] + own * now;
+    const double c = own + ridge + a * others, e = residual[j] + own * now;
     const double next = best_coordinate(a, c, e, now);
     const double fall =
         (now - next) * ((a * (now * now + next * next) / 2 + c) * (now + next) - 2 * e);
     if (!(fall > 0)) continue;
-    for (Index m = n + 1; m < used; ++m) slack[active[m]] -= size * (next - now) * row[active[m]];
+    for (Index m = n + 1; m < used; ++m)
+      residual[active[m]] -= size * (next - now) * row[active[m]];
     gain += fall;
     length = others + next * next;
     z[j] = next;
@@ -102,20 +108,21 @@ double RowStep::pass(double size, double anchor, const Eigen::RowVectorXd& pull,
   return gain;
 }
 
-Dense embed_rows(const Context& context, const Dense& coupling, double anchor, DenseIn pulls,
+Dense embed_rows(const Context& context, const Dense& coupling, double ridge, DenseIn linear_terms,
                  DenseIn start) {
-  constexpr int kMostPasses = 1000;
+  constexpr int kMostPasses = 1000;     // bounds the time if concepts are nearly parallel
+  constexpr double kLeastGain = 1e-12;  // of the gain so far: rows are solved almost to rounding
   Dense v = start;
   parallel_blocks(context, v.rows(), 32, 20 * kScalarCost * v.size(), [&](Index first, Index size) {
     RowStep step(coupling, 0);
-    Eigen::RowVectorXd pull;
+    Eigen::RowVectorXd linear;
     for (Index i = first; i < first + size; ++i) {
-      pull = pulls.row(i);
+      linear = linear_terms.row(i);
       double gained = 0;
       for (int pass = 0; pass < kMostPasses; ++pass) {
-        const double gain = step.improve_new(anchor, pull, &v(i, 0));
+        const double gain = step.improve_new(ridge, linear, &v(i, 0));
         gained += gain;
-        if (gain <= 1e-12 * gained) break;
+        if (gain <= kLeastGain * gained) break;
       }
     }
   });

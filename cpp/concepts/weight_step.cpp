@@ -11,7 +11,8 @@ namespace {
 // Lowers t A tᵀ − 2 b·t over 0 ≤ t ≤ `most` by coordinate steps, and returns its last value.
 double minimise_in_box(const Dense& a, const Eigen::RowVectorXd& b, double most,
                        Eigen::RowVectorXd& t) {
-  for (int pass = 0; pass < 10; ++pass) {
+  constexpr int kPasses = 10;  // any t lowers the objective, so it need not be exact
+  for (int pass = 0; pass < kPasses; ++pass) {
     for (Index j = 0; j < t.size(); ++j) {
       if (a(j, j) > 0) t[j] = std::clamp(t[j] + (b[j] - a.row(j).dot(t)) / a(j, j), 0.0, most);
     }
@@ -36,15 +37,16 @@ WeightSteps::WeightSteps(const Context& context, const ConceptProblem& problem, 
                                           problem.trace > 0 ? concepts / problem.trace : 0)) {}
 
 void WeightSteps::improve(Factors& f, double negligible) {
-  constexpr int kMostSteps = 8;
+  constexpr int kMostSteps = 8;  // each costs a product with K, and V is about to change
   // Without the sign constraint the minimiser is V S⁻¹, however ill-conditioned K is. While the
   // columns of V are nearly orthogonal, clipping it loses little.
   const Dense inverse = invert(context_, f.overlaps);
   if (least_squares_helps_ && inverse.size()) {
     const bool first = std::exchange(first_, false);
     const double gain = move_towards(f, times(context_, f.v, inverse).cwiseMax(0), false);
-    // With no tolerance, ever smaller gains would keep the gradient steps from their turn.
-    least_squares_helps_ = gain > std::max(negligible, 1e-6 * problem_.trace);
+    // Gradient steps take over below this share of tr K, even if the tolerance is zero.
+    constexpr double kLeastGain = 1e-6;
+    least_squares_helps_ = gain > std::max(negligible, kLeastGain * problem_.trace);
     if (least_squares_helps_ || first) return;
   }
   const Dense kv = problem_.kernel.times(context_, f.v);
@@ -54,7 +56,7 @@ void WeightSteps::improve(Factors& f, double negligible) {
                              inner(context_, f.v, kv).cwiseProduct(inverse).sum();
     if (most_gain <= negligible) return;
   }
-  // The first step may only learn the curvature.
+  // The first step may gain nothing, since its length is a guess. It measures the curvature.
   for (int step = 0; step < kMostSteps; ++step) {
     if (move_towards(f, gradient_trial(f, kv), true) <= negligible && step > 0) return;
   }

@@ -5,6 +5,9 @@
 
 namespace viewfold {
 
+// Grouping that leaves more than this share of the nodes saves too little to be worth doing.
+constexpr double kMostCoarseShare = 0.8;
+
 // D^(-1/2) S D^(-1/2), where D holds the row sums of the affinity S, which are positive.
 Graph normalise(const Graph& affinity);
 

@@ -6,12 +6,13 @@
 
 namespace viewfold {
 
-// Minimises tr(HᵀLH) + pull · Σ dᵢ ‖Hᵢ − priorᵢ‖², where L is the Laplacian of `affinity` and d its
-// row sums. The first `fixed` rows of H equal the prior's. `values` holds a guess, and then H.
+// Minimises tr(HᵀLH) + prior_weight · Σ dᵢ ‖Hᵢ − priorᵢ‖², where L is the Laplacian of `affinity`
+// and d its row sums. The first `fixed` rows of H equal the prior's. `values` holds a guess, and
+// then H.
 void spread_values(const Context& context, const Graph& affinity, Index fixed, DenseIn prior,
-                   double pull, Dense& values);
+                   double prior_weight, Dense& values);
 
-// The same with no pull and no guess, where node c < `classes` is the indicator of class c.
-Dense spread_labels(const Context& context, const Graph& affinity, Index classes);
+// The same with no prior and no guess, where node c < `class_count` is the indicator of class c.
+Dense spread_labels(const Context& context, const Graph& affinity, Index class_count);
 
 }  // namespace viewfold

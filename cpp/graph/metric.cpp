@@ -16,8 +16,8 @@ double dense_distance(const T* a, const T* b, Index width) {
   return sum;
 }
 
-// Merges the rows without branches, since which holds the next column cannot be predicted. Each
-// step waits for the one before, so several ranges of columns are merged side by side.
+// Merges the rows without branches, since the CPU cannot predict which has the next column. Each
+// step depends on the one before, so several ranges of columns are merged side by side.
 template <typename T>
 double sparse_distance(const Rows<T>& a, Index i, const Rows<T>& b, Index j) {
   constexpr int kRanges = 3;

@@ -21,9 +21,8 @@ template <typename T>
 Metric feature_metric(const Rows<T>& queries, const Rows<T>& references, bool same);
 
 // The same for rows of a kernel against all training samples. `references.index` says which
-// samples those rows are. A new query does not know k(x, x), which shifts all its distances alike;
-// it is taken to be as long as its nearest reference, and at least long enough for that distance
-// not to be negative.
+// samples those rows are. A new query's k(x, x) is not given, and shifts all its distances alike.
+// That of its nearest reference stands in, raised if a distance would otherwise be negative.
 template <typename T>
 Metric kernel_metric(const Context& context, const Rows<T>& queries, const Rows<T>& references,
                      bool same);

@@ -16,10 +16,11 @@ Neighbours scan_neighbours(const Context& context, const Metric& metric, Index c
 template <typename T>
 Neighbours find_neighbours(const Context& context, const Rows<T>& queries,
                            const Rows<T>& references, const Metric& metric, Index count) {
-  // Preparing the references for either search costs a few scans.
+  // Building a tree or panels costs as much as scanning the references for a few queries.
   if (queries.count <= 4) return scan_neighbours(context, metric, count);
   Shortlists lists(metric, count);
-  // A tree visits about 2^width leaves, at a far higher price for each distance than a product.
+  // A query visits about 2^width leaves of a tree, and a leaf costs as much as a few hundred
+  // references do in a product.
   const bool narrow = 256 * std::exp2(references.width()) < references.count;
   if (narrow && !references.sparse() && queries.count > 256) {
     search_tree(context, queries, references, lists);

@@ -8,8 +8,9 @@
 namespace viewfold {
 namespace {
 
-// A list costs the square of its column's density, at about 150 times the price of a dense product.
-constexpr Index kDenseShare = 12;
+// A list costs the square of its column's density, at about 150 times the price of a dense product
+// in float. So a column is dense if one row in this many has an entry.
+constexpr Index kPanelDenseOneIn = 12;
 
 template <typename T>
 auto dense_row(const Rows<T>& rows, Index i) {
@@ -18,7 +19,7 @@ auto dense_row(const Rows<T>& rows, Index i) {
 
 }  // namespace
 
-// Any centre and scale give the same neighbours, so dense rows are only sampled.
+// Any centre and scale give the same neighbours, so a subsample of dense rows is enough.
 template <typename T>
 Layout choose_layout(const Rows<T>& rows) {
   Layout layout;
@@ -35,7 +36,7 @@ Layout choose_layout(const Rows<T>& rows) {
     }
     layout.slots.assign(rows.width(), -1);
     for (Index j = 0; j < rows.width(); ++j) {
-      if (uses[j] * kDenseShare < rows.count) continue;
+      if (uses[j] * kPanelDenseOneIn < rows.count) continue;
       layout.slots[j] = centre.size();
       centre.push_back(sums[j] / rows.count);
     }

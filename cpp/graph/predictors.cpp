@@ -7,8 +7,8 @@ namespace {
 
 // With the centring matrix H, g = 1/p + δ and (HCH + r I) δ = −HC1/p. Squared distances d to the
 // query and D among the neighbours give HCH = −HDH/2 and HC1/p = H(d − D1/p)/2.
-Vector<double> predictor(const Context& context, const Vector<double>& to, const Matrix<double>& among, double ridge,
-                         Matrix<double>& system) {
+Vector<double> predictor(const Context& context, const Vector<double>& to,
+                         const Matrix<double>& among, double ridge, Matrix<double>& system) {
   const Index p = to.size();
   const Vector<double> uniform = Vector<double>::Constant(p, 1.0 / p);
   if (!(to.mean() > 0)) return uniform;

@@ -39,29 +39,30 @@ void offer_tile(const Panel& queries, const Panel& references, In<float> product
   constexpr Index kChunk = 16;
   constexpr float kHuge = 1e30f;
   const Index size = references.size();
-  Eigen::Array<float, kPanelRows, 1> floors, lows;
-  floors.head(size) = references.lengths() - references.errors();
+  Eigen::Array<float, kPanelRows, 1> least_lengths, lows;
+  least_lengths.head(size) = references.lengths() - references.errors();
   lows.setConstant(kHuge);
   const double per_unit = 1 / unit;
   const bool in_range = references.lengths().maxCoeff() < kHuge;
   for (Index i = 0; i < queries.size(); ++i) {
     const Index query = queries.first() + i;
-    const double floor = queries.lengths()[i] - queries.errors()[i];
-    if (!in_range || !(floor < kHuge)) {  // an outlier that floats cannot hold
+    const double least_length = queries.lengths()[i] - queries.errors()[i];
+    if (!in_range || !(least_length < kHuge)) {  // an outlier that floats cannot hold
       for (Index j = 0; j < size; ++j) lists.offer(query, references.first() + j);
       continue;
     }
     const auto current_limit = [&] {
-      return static_cast<float>(std::min<double>(lists.limit(query) * per_unit - floor, 8 * kHuge));
+      return static_cast<float>(
+          std::min<double>(lists.limit(query) * per_unit - least_length, 8 * kHuge));
     };
     float limit = current_limit();
-    lows.head(size) = floors.head(size) - 2 * products.row(i).transpose().array();
+    lows.head(size) = least_lengths.head(size) - 2 * products.row(i).transpose().array();
     if (lows.minCoeff() > limit) continue;
     for (Index start = 0; start < size; start += kChunk) {
       if (lows.segment<kChunk>(start).minCoeff() > limit) continue;
       for (Index j = start; j < std::min(start + kChunk, size); ++j) {
         if (lows[j] > limit) continue;
-        const double low = floor + lows[j];
+        const double low = least_length + lows[j];
         const double high = low + 2.0 * (queries.errors()[i] + references.errors()[j]);
         lists.offer(query, references.first() + j, low * unit, high * unit);
         limit = current_limit();

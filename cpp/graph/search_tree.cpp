@@ -27,11 +27,12 @@ class Tree {
  private:
   using Row = Eigen::RowVectorX<T>;
   static constexpr Index kLeaf = 16;
-  static constexpr double kSlack = 1 - 1e-6;  // the metric subtracts in T
+  // The metric subtracts in T and the tree in double, so their distances may differ by this factor.
+  static constexpr double kSlack = 1 - 1e-6;
 
   struct Cut {
     Index axis;
-    double level;
+    double threshold;
   };
   struct Search {
     const Eigen::RowVectorXd& position;
@@ -70,8 +71,8 @@ class Tree {
       return;
     }
     const Index middle = (first + end) / 2;
-    const auto [axis, level] = cuts_[middle];
-    const double gap = s.position[axis] - level, outer_gap = s.gaps[axis];
+    const auto [axis, threshold] = cuts_[middle];
+    const double gap = s.position[axis] - threshold, outer_gap = s.gaps[axis];
     gap < 0 ? visit(s, first, middle) : visit(s, middle, end);
     s.gaps[axis] = gap;
     if (s.gaps.squaredNorm() * kSlack <= s.lists.limit(s.query)) {

@@ -27,6 +27,8 @@ class Shortlists {
         sizes_(metric.queries, 0),
         limits_(metric.queries, std::numeric_limits<double>::infinity()) {}
 
+  Index count() const { return count_; }
+
   // No reference farther than this can be among the nearest.
   double limit(Index query) const { return limits_[query]; }
 
@@ -66,26 +68,31 @@ class Shortlists {
   }
 
  private:
+  // Room for references whose bounds overlap those of the last neighbour.
   static constexpr Index kSpare = 4;
+  // Distances that differ only in these last bits are ties: the order of a sum could swap them.
+  static constexpr int kDroppedBits = 20;
+  // Covers that rounding, so that the limit rules out no reference that might tie.
+  static constexpr double kTieMargin = 1e-9;
 
   struct Entry {
     double low, high;
     Index reference;
   };
 
-  // Keeps 32 bits, so that distances which differ only by the order of a sum are ties.
   static double rounded(double distance) {
     std::uint64_t bits;
     std::memcpy(&bits, &distance, sizeof bits);
-    bits = (bits + (1u << 19)) >> 20 << 20;
+    bits = (bits + (1u << (kDroppedBits - 1))) >> kDroppedBits << kDroppedBits;
     std::memcpy(&distance, &bits, sizeof bits);
     return distance;
   }
 
   void tighten(Index query) {
-    limits_[query] = entries_[query * room_ + count_ - 1].high * (1 + 1e-9);
+    limits_[query] = entries_[query * room_ + count_ - 1].high * (1 + kTieMargin);
   }
 
+  // Replaces the bounds by true distances, and keeps the nearest.
   void settle(Index query) {
     Entry* list = &entries_[query * room_];
     for (Entry* entry = list; entry < list + sizes_[query]; ++entry) {

@@ -8,8 +8,22 @@
 namespace viewfold {
 namespace {
 
+// The degree of a filter, after which the vectors are checked for convergence.
 constexpr int kMostDegree = 24;
-constexpr double kMostGrowth = 1e3;  // of one direction over another, between orthogonalisations
+// How far a filter may amplify one direction over another. Orthogonalising loses its square.
+constexpr double kMostGrowth = 1e3;
+
+// When to stop filtering. The vectors only seed k-means, so a few percent is close enough.
+struct Stopping {
+  double tolerance;
+  int rounds;
+};
+// From random vectors a round gains little at first, and many may be needed.
+constexpr Stopping kFromRandom{1e-2, 30};
+// From the eigenvectors of a similar operator, a few rounds are enough.
+constexpr Stopping kFromGuess{3e-2, 6};
+// The vectors of a coarse graph are refined again on each finer one.
+constexpr Stopping kCoarseFromRandom{1e-1, 30}, kCoarseFromGuess{3e-2, 1};
 
 // A = N + FFᵀ, whose eigenvalues lie in [-1, top].
 struct Operator {
@@ -40,7 +54,9 @@ Eigenpairs rayleigh_ritz(const Context& context, const Operator& op, const Dense
   Dense image = Dense::Zero(x.rows(), x.cols());
   op.apply(context, x, 1, 0, 0, image);
   Dense factor = inner(context, x, x), projected = inner(context, x, image);
-  factor.diagonal() *= 1 + 1e-13;
+  // Keeps the factorisation from failing on columns that are dependent to rounding.
+  constexpr double kJitter = 1e-13;
+  factor.diagonal() *= 1 + kJitter;
   if (!cholesky<double>(context, factor)) throw std::domain_error("the graph is not finite");
   solve_forward<double>(context, factor, projected);
   projected.transposeInPlace();
@@ -53,7 +69,9 @@ Eigenpairs rayleigh_ritz(const Context& context, const Operator& op, const Dense
 
 // x ← T(A) x, for a Chebyshev polynomial T that is small on [-1, cut] and grows fast above it.
 void filter(const Context& context, const Operator& op, double cut, Dense& x) {
-  cut = std::clamp(cut, -0.5, op.top - 1e-3);
+  // The interval that is damped, and the one above it, must both have some width.
+  constexpr double kLowestCut = -0.5, kLeastWidth = 1e-3;
+  cut = std::clamp(cut, kLowestCut, op.top - kLeastWidth);
   const double centre = (cut - 1) / 2, radius = (cut + 1) / 2;
   const double affordable = std::acosh(kMostGrowth) / std::acosh((op.top - centre) / radius);
   Dense other = Dense::Zero(x.rows(), x.cols());
@@ -64,49 +82,60 @@ void filter(const Context& context, const Operator& op, double cut, Dense& x) {
   }
 }
 
-// Filters until the wanted eigenvalues gain less than `tolerance` of their distance from the top,
-// or of their lead over the rest of the block.
-void refine(const Context& context, const Operator& op, Index wanted, double tolerance, int rounds,
+// Filters until a round raises the mean of the wanted eigenvalues by less than the tolerance,
+// relative to its distance from the top of the spectrum.
+void refine(const Context& context, const Operator& op, Index wanted, Stopping stopping,
             Eigenpairs& pairs) {
+  // That distance is zero on a graph with many components, so it counts as at least this share of
+  // the last eigenvalue's.
+  constexpr double kLeastDistanceShare = 0.25;
+  constexpr double kRoundingGain = 1e-13;  // a gain that rounding alone can make
   if (pairs.vectors.cols() == pairs.vectors.rows()) return;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < stopping.rounds; ++round) {
     const double before = pairs.values.head(wanted).mean();
     filter(context, op, pairs.values.minCoeff(), pairs.vectors);
     pairs = rayleigh_ritz(context, op, pairs.vectors);
     const double after = pairs.values.head(wanted).mean();
-    const double distance = std::max(op.top - after, (op.top - pairs.values.minCoeff()) / 4);
-    if (after - before <= tolerance * distance + 1e-13) return;
+    const double distance =
+        std::max(op.top - after, (op.top - pairs.values.minCoeff()) * kLeastDistanceShare);
+    if (after - before <= stopping.tolerance * distance + kRoundingGain) return;
   }
 }
 
-Eigenpairs solve_level(const Context& context, const Graph& affinity, Index wanted, Index width,
-                       bool finest, std::mt19937_64& random) {
+Eigenpairs solve_multilevel(const Context& context, const Graph& affinity, Index wanted,
+                            Index width, bool finest, std::mt19937_64& random) {
+  // With so few nodes for each vector, a dense decomposition is as cheap, and exact.
+  constexpr Index kDenseNodesPerVector = 2;
+  // A coarse graph with fewer cannot resolve the last vectors.
+  constexpr Index kLeastNodesPerVector = 3;
   const Index n = affinity.rows();
   const Operator op{normalise(affinity), {}};
-  if (n <= 2 * width) {
+  if (n <= kDenseNodesPerVector * width) {
     const Eigenpairs all = symmetric_eigenpairs(Dense(op.normalised));
     return {all.values.head(width), all.vectors.leftCols(width)};
   }
   const Graph groups = group_nodes(op.normalised, 0);
-  if (groups.cols() < 3 * width || groups.cols() > 0.8 * n) {
+  if (groups.cols() < kLeastNodesPerVector * width || groups.cols() > kMostCoarseShare * n) {
     const Dense start = Dense::NullaryExpr(n, width, [&] { return draw(random) - 0.5; });
     Eigenpairs pairs = rayleigh_ritz(context, op, start);
-    refine(context, op, wanted, finest ? 1e-2 : 1e-1, 30, pairs);
+    refine(context, op, wanted, finest ? kFromRandom : kCoarseFromRandom, pairs);
     return pairs;
   }
   context.check_interrupt();
   const Graph coarse = merge_nodes(context, affinity, groups);
-  Eigenpairs pairs = solve_level(context, coarse, wanted, width, false, random);
-  // This map keeps the vectors orthonormal, and their Rayleigh quotients as they were.
+  Eigenpairs pairs = solve_multilevel(context, coarse, wanted, width, false, random);
+  // Each node takes its group's entry times √(its degree / the group's degree), which keeps the
+  // vectors orthonormal and their Rayleigh quotients as they were.
   const Vector<double> degrees = row_sums(affinity), coarse_degrees = row_sums(coarse);
-  Graph spread = groups;
+  Graph interpolation = groups;
   for (Index i = 0; i < n; ++i) {
-    spread.valuePtr()[i] = std::sqrt(degrees[i] / coarse_degrees[spread.innerIndexPtr()[i]]);
+    interpolation.valuePtr()[i] =
+        std::sqrt(degrees[i] / coarse_degrees[interpolation.innerIndexPtr()[i]]);
   }
   Dense vectors(n, width);
-  multiply_sparse<double>(context, spread, pairs.vectors, vectors);
+  multiply_sparse<double>(context, interpolation, pairs.vectors, vectors);
   pairs.vectors.swap(vectors);
-  refine(context, op, wanted, 3e-2, finest ? 6 : 1, pairs);
+  refine(context, op, wanted, finest ? kFromGuess : kCoarseFromGuess, pairs);
   return pairs;
 }
 
@@ -114,14 +143,14 @@ Eigenpairs solve_level(const Context& context, const Graph& affinity, Index want
 
 Eigenpairs leading_eigenpairs(const Context& context, const Graph& affinity, Index wanted,
                               Index width, std::mt19937_64& random) {
-  return solve_level(context, affinity, wanted, width, true, random);
+  return solve_multilevel(context, affinity, wanted, width, true, random);
 }
 
 void add_low_rank(const Context& context, const Graph& affinity, DenseIn factor, double norm,
                   Index wanted, Eigenpairs& pairs) {
   const Operator op{normalise(affinity), factor, 1 + norm};
   pairs = rayleigh_ritz(context, op, pairs.vectors);
-  refine(context, op, wanted, 3e-2, 6, pairs);
+  refine(context, op, wanted, kFromGuess, pairs);
 }
 
 }  // namespace viewfold

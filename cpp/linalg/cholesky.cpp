@@ -1,4 +1,4 @@
-// Each routine halves its triangle until it is tiny, which leaves nearly all the work in products.
+// Each routine recurses on the halves of its triangle, so that products do nearly all the work.
 #include "linalg/cholesky.h"
 
 #include <cmath>
@@ -55,7 +55,8 @@ void solve(const Context& context, In<T> factor, Out<T> b) {
   }
 }
 
-// Many columns are shared out whole; with few, the products inside share out their rows.
+// Columns are independent, so threads take blocks of them. With too few columns for that, the
+// products inside the solve are threaded instead.
 template <bool Forward, typename T>
 void solve_columns(const Context& context, In<T> factor, Out<T> b) {
   if (b.cols() <= kSolveColumns) return solve<Forward, T>(context, factor, b);

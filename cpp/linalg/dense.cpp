@@ -5,7 +5,8 @@
 
 namespace viewfold {
 
-// The result is too small to split, so the threads share the rows, in parts of a fixed size.
+// The result is too small to split among threads, so each sums a block of the rows. The blocks
+// depend only on the shape, and are added in order.
 Dense inner(const Context& context, DenseIn a, DenseIn b) {
   const Index block = std::max<Index>(ceil_div(a.rows(), 8), std::max<Index>(512, 4 * a.cols()));
   std::vector<Dense> parts(ceil_div(a.rows(), block));
@@ -53,8 +54,10 @@ Eigenpairs symmetric_eigenpairs(DenseIn matrix) {
 }
 
 Dense whitener(DenseIn gram) {
+  // Eigenvalues below this share of the largest are mostly rounding error.
+  constexpr double kRankTolerance = 1e-10;
   const auto [values, vectors] = symmetric_eigenpairs(gram);
-  const Index rank = (values.array() > std::max(1e-10 * values[0], 0.0)).count();
+  const Index rank = (values.array() > std::max(kRankTolerance * values[0], 0.0)).count();
   return vectors.leftCols(rank) * values.head(rank).cwiseSqrt().cwiseInverse().asDiagonal();
 }
 

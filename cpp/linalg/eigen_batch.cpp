@@ -7,6 +7,9 @@ namespace {
 
 using Lanes = EigenBatch::Lanes;
 
+// An eigenvalue takes two or three QR steps, so this many means that they have failed.
+constexpr int kMostQrSteps = 60;
+
 // Far below rounding error, but safe to square. It keeps zero entries from dividing by zero.
 constexpr double kTiny = 1e-100;
 
@@ -29,7 +32,7 @@ EigenBatch::EigenBatch(Index size)
       matrix_(size * size, Lanes::Zero()),
       vectors_(size * size, Lanes::Zero()),
       diagonal_(size),
-      beside_(size) {}
+      off_diagonal_(size) {}
 
 void EigenBatch::set(Index lane, In<double> matrix, double scale) {
   for (Index i = 0; i < matrix.rows(); ++i) {
@@ -60,10 +63,10 @@ void EigenBatch::tridiagonalise(const Context& context) {
     if (k + 1 == size_) break;
     if (k % 16 == 15) context.check_interrupt();
     const Lanes length = dot(v, v, k + 1, size_).sqrt();
-    beside_[k] = -signed_like(length, v[k + 1]);
+    off_diagonal_[k] = -signed_like(length, v[k + 1]);
     const Lanes half_square = length * (length + v[k + 1].abs());
     const Lanes scale = (length > kTiny).select(half_square.max(kTiny * kTiny).sqrt().inverse(), 0);
-    v[k + 1] -= beside_[k];
+    v[k + 1] -= off_diagonal_[k];
     for (Index j = k + 1; j < size_; ++j) v[j] *= scale, w[j].setZero();
 
     for (Index i = k + 1; i < size_; ++i) {
@@ -97,13 +100,14 @@ void EigenBatch::accumulate_reflections(const Context& context) {
 }
 
 // T − σI = QR, then T ← RQ + σI, on rows [0, last], with Wilkinson's shift σ. The shift is
-// explicit: an implicit one is lost where a lane's matrix splits, and lanes cannot split apart.
+// explicit, because an implicit one stops at a zero off-diagonal entry. A library would work on
+// each side of such a zero, but here all lanes must step over the same rows.
 void EigenBatch::qr_step(Index last) {
   Lanes* d = diagonal_.data();
-  Lanes* e = beside_.data();
+  Lanes* e = off_diagonal_.data();
   const Lanes half_gap = 0.5 * (d[last - 1] - d[last]), square = e[last - 1].square();
-  const Lanes reach = half_gap.abs() + (half_gap.square() + square).sqrt() + kTiny;
-  const Lanes shift = d[last] - signed_like(square / reach, half_gap);
+  const Lanes denominator = half_gap.abs() + (half_gap.square() + square).sqrt() + kTiny;
+  const Lanes shift = d[last] - signed_like(square / denominator, half_gap);
 
   Lanes pivot = d[0] - shift, cos_before = Lanes::Ones(), sin_before = Lanes::Zero();
   for (Index i = 0; i < last; ++i) {
@@ -124,7 +128,7 @@ void EigenBatch::qr_step(Index last) {
       lower[j] = cos * y - sin * x;
     }
   }
-  // Lanes that have converged keep stepping, and must not sink into denormals.
+  // Lanes that have converged keep stepping, and would slow down on denormal numbers.
   const Lanes tail = sin_before * pivot;
   e[last - 1] = (tail.abs() > kTiny).select(tail, 0);
   d[last] = cos_before * pivot + shift;
@@ -135,9 +139,9 @@ bool EigenBatch::decompose(const Context& context) {
   accumulate_reflections(context);
   for (Index last = size_ - 1; last > 0; --last) {
     if (last > 16) context.check_interrupt();
-    for (int step = 0; !(beside_[last - 1].abs() <= std::numeric_limits<double>::epsilon()).all();
-         ++step) {
-      if (step == 60) return false;
+    for (int step = 0;
+         !(off_diagonal_[last - 1].abs() <= std::numeric_limits<double>::epsilon()).all(); ++step) {
+      if (step == kMostQrSteps) return false;
       qr_step(last);
     }
   }

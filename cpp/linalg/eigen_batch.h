@@ -43,7 +43,7 @@ class EigenBatch {
   const Index size_;
   std::vector<Lanes> matrix_;   // its upper triangle; then row k holds the k-th reflection
   std::vector<Lanes> vectors_;  // one eigenvector a row
-  std::vector<Lanes> diagonal_, beside_;
+  std::vector<Lanes> diagonal_, off_diagonal_;
 };
 
 }  // namespace viewfold

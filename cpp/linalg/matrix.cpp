@@ -15,7 +15,7 @@ Memory::Memory(Index bytes) {
   start_ = block_.get();
   std::align(alignment, bytes, start_, space);
 #ifdef __linux__
-  // Faulting small pages in costs as much as a factorisation of the matrix they hold.
+  // Page faults on small pages cost as much as a factorisation of the matrix they hold.
   if (huge) madvise(start_, bytes, MADV_HUGEPAGE);
 #endif
 }

@@ -8,26 +8,41 @@
 namespace viewfold::lwdr {
 namespace {
 
+// Over-relaxation, in the usual range of 1.5 to 1.8. Any value in (0, 2) converges.
 constexpr double kRelaxation = 1.6;
+// θ₂ over the geometric mean of the two ratios that set it. It affects only the iteration count.
+constexpr double kRankPenaltyFactor = 3;
+// Penalties are reset when they are off by this factor. With 3, classes of nine samples would sit
+// exactly on the limit, and rounding would decide.
+constexpr double kRetuningFactor = 2.9;
+// A reset costs a factorisation, so the last one must have served this many iterations.
+constexpr int kLeastIterationsPerRetuning = 5;
+// ADMM is proved to converge if its penalties change only finitely often.
+constexpr int kMostRetunings = 10;
+// New view weights cost a factorisation too, and the iterates need time to follow the last ones.
+constexpr int kLeastIterationsPerWeights = 2;
+// They are worth it if they would remove more than this share of the gap.
+constexpr double kLeastViewGapShare = 0.5;
 
 struct Penalties {
   double label, rank;  // θ₁, θ₂
 
   // Each θ should be about the size of its multiplier over the size of its copy.
   static Penalties balanced(double label_ratio, double rank_ratio) {
-    return {label_ratio, 3 * std::sqrt(label_ratio * rank_ratio)};
+    return {label_ratio, kRankPenaltyFactor * std::sqrt(label_ratio * rank_ratio)};
   }
   double total() const { return label + rank; }
   bool far_from(const Penalties& other) const {
-    // Not 3: classes of nine samples would sit exactly on it, and let rounding decide.
-    const auto far = [](double a, double b) { return a > 2.9 * b || b > 2.9 * a; };
+    const auto far = [](double a, double b) {
+      return a > kRetuningFactor * b || b > kRetuningFactor * a;
+    };
     return far(label, other.label) || far(rank, other.rank);
   }
 };
 
 class Admm {
   const Context& context_;
-  const Bounds& classes_;
+  const Bounds& class_bounds_;
   const Options& options_;
   Ridge& ridge_;
   Steps steps_;
@@ -40,8 +55,8 @@ class Admm {
   double h_norm_, nuclear_norm_ = 0, label_ratio_ = 0, rank_ratio_ = 0;
   int factor_age_ = 0, retunings_ = 0;
 
-  // V, L and H, which are formed only where they are read.
-  auto label_pull(Span at) const { return (at(y_) - at(s1_)).rowwise() * v_factor_; }
+  // L's multiplier V, then L and H. None is stored: each is an expression on a span of rows.
+  auto label_multiplier(Span at) const { return (at(y_) - at(s1_)).rowwise() * v_factor_; }
   auto label_copy(Span at) const { return at(s1_) + (at(y_) - at(s1_)).rowwise() * l_factor_; }
   auto features(Span at) const {
     return at(b_) - 2 * options_.beta / theta_.total() * at(steps_.dual());
@@ -50,7 +65,7 @@ class Admm {
  public:
   Admm(const Context& context, const Labels& labels, const Options& options, Ridge& ridge)
       : context_(context),
-        classes_(labels.class_bounds),
+        class_bounds_(labels.class_bounds),
         options_(options),
         ridge_(ridge),
         steps_(context, labels, options, ridge),
@@ -101,7 +116,7 @@ class Admm {
   // Tᵢ = (S₂)ᵢ with singular values shrunk by α/θ₂,   Z = θ₂(S₂ − T)
   void low_rank_step() {
     if (options_.alpha == 0) return;
-    nuclear_norm_ = shrink_classes(context_, classes_, s2_, options_.alpha / theta_.rank, t_);
+    nuclear_norm_ = shrink_classes(context_, class_bounds_, s2_, options_.alpha / theta_.rank, t_);
     const auto update = [&](Span at, auto sums) {
       at(z_) = theta_.rank * (at(s2_) - at(t_));
       sums = at(z_).square().colwise().sum();
@@ -109,13 +124,14 @@ class Admm {
     rank_ratio_ = std::sqrt(steps_.sum_rows(1, update).sum()) / h_norm_;
   }
 
-  // New penalties come free with new view weights. Otherwise they cost a factorisation, and their
-  // number is bounded so that the proof of convergence holds.
+  // Factorises the ridge system if the view weights have changed (factor_age_ is then 0), or if the
+  // penalties are far from balanced. Either way the penalties are reset.
   void refresh_factor() {
     const Penalties wanted = Penalties::balanced(label_ratio_, rank_ratio_);
     const bool usable =
         std::isnormal(wanted.label) && (options_.alpha == 0 || std::isnormal(wanted.rank));
-    if (usable && factor_age_ >= 5 && retunings_ < 10 && wanted.far_from(theta_)) {
+    if (usable && factor_age_ >= kLeastIterationsPerRetuning && retunings_ < kMostRetunings &&
+        wanted.far_from(theta_)) {
       ++retunings_;
       factor_age_ = 0;
     }
@@ -128,8 +144,8 @@ class Admm {
   void ridge_step() {
     const double share = 1 / theta_.total();
     steps_.for_rows([&](Span at) {
-      at(b_) =
-          share * (theta_.label * label_copy(at) + label_pull(at) + theta_.rank * at(t_) - at(z_));
+      at(b_) = share * (theta_.label * label_copy(at) + label_multiplier(at) +
+                        theta_.rank * at(t_) - at(z_));
     });
     steps_.fit(b_);
     if (options_.alpha == 0) steps_.for_rows([&](Span at) { at(t_) = features(at); });
@@ -138,7 +154,7 @@ class Admm {
   // S₁ = L − V/θ₁ + r(H − L),   S₂ = T + Z/θ₂ + r(H − T)
   void relax() {
     const auto update = [&](Span at, auto sums) {
-      at(s1_) = (1 - kRelaxation) * label_copy(at) - (1 / theta_.label) * label_pull(at) +
+      at(s1_) = (1 - kRelaxation) * label_copy(at) - (1 / theta_.label) * label_multiplier(at) +
                 kRelaxation * features(at);
       if (options_.alpha > 0) {
         at(s2_) =
@@ -149,20 +165,22 @@ class Admm {
     h_norm_ = std::sqrt(steps_.sum_rows(1, update).sum());
   }
 
-  // Only when the factor has had some use, and the view weights are what holds the gap up.
+  // A Newton step on δ, if the view weights account for most of the gap.
   void view_weight_step(const Certificate& certificate) {
-    if (!options_.learn_view_weights || factor_age_ < 2 ||
-        certificate.view_gap <= certificate.gap / 2)
+    if (!options_.learn_view_weights || factor_age_ < kLeastIterationsPerWeights ||
+        certificate.view_gap <= kLeastViewGapShare * certificate.gap)
       return;
     weights_ = newton_.step(context_, weights_, steps_.gains(), ridge_.curvature());
     factor_age_ = 0;
   }
 
   Status status_of(const Certificate& certificate) const {
+    // The tolerance is out of reach once rounding fills this share of it, and of the gap.
+    constexpr double kShareOfTolerance = 0.5, kShareOfGap = 0.25;
     const double allowed = options_.tol * certificate.objective;
     if (certificate.relative_gap() <= options_.tol) return Status::kConverged;
-    const bool stuck =
-        certificate.rounding > allowed / 2 && certificate.gap < 4 * certificate.rounding;
+    const bool stuck = certificate.rounding > kShareOfTolerance * allowed &&
+                       certificate.rounding > kShareOfGap * certificate.gap;
     return stuck ? Status::kOutOfPrecision : Status::kOutOfIterations;
   }
 };

@@ -76,17 +76,17 @@ class FeatureRidge final : public Ridge {
   Matrix<double> curvature() override {
     const Matrix<double> sketch = sketch_columns(gradient_);
     const Index views = rows_.view_count(), width = sketch.cols();
-    Matrix<double> pushed(d_, views * width), hessian(views, views);
+    Matrix<double> product(d_, views * width), hessian(views, views);
     for (Index l = 0; l < views; ++l) {
       multiply_transposed<double>(context_, of_view(gram_, l), of_view(sketch, l),
-                                  pushed.middleCols(l * width, width));
+                                  product.middleCols(l * width, width));
     }
-    Matrix<T> solved = pushed.cast<T>();
+    Matrix<T> solved = product.cast<T>();
     apply_inverse(solved);
-    pushed = roots_.cwiseInverse().asDiagonal() * solved.template cast<double>();
+    product = roots_.cwiseInverse().asDiagonal() * solved.template cast<double>();
     for (Index k = 0; k < views; ++k) {
       for (Index l = 0; l < views; ++l) {
-        const auto block = of_view(pushed, k).middleCols(l * width, width);
+        const auto block = of_view(product, k).middleCols(l * width, width);
         hessian(k, l) = of_view(sketch, k).cwiseProduct(block).sum();
       }
     }

@@ -8,7 +8,10 @@ namespace viewfold::lwdr {
 // Equation numbers are the paper's. It gives T and δ no start, and θ two different limits.
 Solution solve_paper(const Context& context, const Labels& labels, const Options& options,
                      Ridge& ridge) {
+  // The schedule of θ, and the squared change at which Algorithm 1 stops.
   constexpr double kFirstTheta = 1e-3, kLastTheta = 1e6, kGrowth = 1.1, kLeastChange = 1e-6;
+  // Of ‖H‖: just enough for shrink_classes to take its fast path. Only the report uses it.
+  constexpr double kLightThreshold = 2e-4;
   Steps steps(context, labels, options, ridge);
   const Matrix<double>& y = steps.targets();
   const double shift = 2 * options.beta;
@@ -32,9 +35,10 @@ Solution solve_paper(const Context& context, const Labels& labels, const Options
     z += theta * (t - h);                                                                    // (22)
     theta = std::min(kLastTheta, kGrowth * theta);
 
-    // T stays at zero while θ is small, and a lightly shrunk H is then the better point to judge.
+    // The objective is reported at the better of T and a lightly shrunk H, because T stays at zero
+    // while θ is small.
     const double light_norm =
-        shrink_classes(context, labels.class_bounds, h, 2e-4 * h.norm(), light);
+        shrink_classes(context, labels.class_bounds, h, kLightThreshold * h.norm(), light);
     const Certificate at_t = steps.certify(t, nuclear_norm, -z),
                       at_h = steps.certify(light, light_norm, -z);
     const Certificate& certificate = at_t.objective < at_h.objective ? at_t : at_h;

@@ -20,12 +20,14 @@ bool square_root(const Context& context, Workspace<double>& scatter, Out<double>
     scatter.row(j).setZero();
     scatter.col(j).setZero();
   }
-  const auto flat = (scatter.diagonal().array() == 0).eval();
-  for (double share = 1e-15; share < 1; share *= 30) {
+  const auto constant = (scatter.diagonal().array() == 0).eval();
+  // From a few units of rounding, in steps that reach 1 within a dozen factorisations.
+  constexpr double kFirstJitter = 1e-15, kJitterGrowth = 30;
+  for (double share = kFirstJitter; share < 1; share *= kJitterGrowth) {
     root = scatter;
-    root.diagonal() = flat.select(1, diagonal * (1 + share));
+    root.diagonal() = constant.select(1, diagonal * (1 + share));
     if (!cholesky<double>(context, root)) continue;
-    root.diagonal() = flat.select(0, root.diagonal().array());
+    root.diagonal() = constant.select(0, root.diagonal().array());
     root.triangularView<Eigen::StrictlyLower>().setZero();
     return true;
   }
@@ -35,10 +37,12 @@ bool square_root(const Context& context, Workspace<double>& scatter, Out<double>
 // The products are taken about a rough mean, so that an offset cancels no digits.
 template <typename T>
 bool reduce_group(const Context& context, Rows<T> rows, const double* u, Out<double> reduced) {
+  constexpr Index kRoughMeanRows = 64;  // their mean is well within the spread of the true one
   const Index d = rows.width();
-  const Index weighed = std::find_if(u, u + rows.count, [](double root) { return root > 0; }) - u;
-  const Index sample = std::min<Index>(64, rows.count - weighed);
-  const Vector<double> rough = column_moments(context, rows.part(weighed, sample)).mean;
+  const Index first_weighted =
+      std::find_if(u, u + rows.count, [](double root) { return root > 0; }) - u;
+  const Index subsample = std::min<Index>(kRoughMeanRows, rows.count - first_weighted);
+  const Vector<double> rough = column_moments(context, rows.part(first_weighted, subsample)).mean;
   rows.centre = rough.data();
 
   Workspace<double> scatter(d, d);

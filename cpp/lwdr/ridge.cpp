@@ -9,22 +9,24 @@ namespace viewfold::lwdr {
 template <typename T>
 void factorise_checked(const Context& context, Out<T> matrix) {
   // A pivot must keep three or four digits, or the gap could certify a wrong answer.
-  constexpr double kLeastShare = (sizeof(T) == 4 ? 1e3 : 1e4) * std::numeric_limits<T>::epsilon();
+  constexpr double kLeastPivotShare =
+      (sizeof(T) == 4 ? 1e3 : 1e4) * std::numeric_limits<T>::epsilon();
   const Vector<T> diagonal = matrix.diagonal();
   if (!cholesky<T>(context, matrix)) throw Breakdown{};
   const T share = (matrix.diagonal().array().square() / diagonal.array()).minCoeff();
-  if (!(share > kLeastShare)) throw Breakdown{};
+  if (!(share > kLeastPivotShare)) throw Breakdown{};
 }
 
-// Runs of columns are folded onto one another. Their cross terms have either sign, and cancel.
+// Adds up blocks of columns with alternating signs. SSᵀ is then AAᵀ plus products of different
+// columns, which have either sign and mostly cancel.
 template <typename T>
 Matrix<T> sketch_columns(const Matrix<T>& columns) {
-  constexpr Index kWidth = 8;
-  if (columns.cols() <= 2 * kWidth) return columns;
-  Matrix<T> sketch = columns.leftCols(kWidth);
-  for (Index first = kWidth; first < columns.cols(); first += kWidth) {
-    const Index size = std::min(kWidth, columns.cols() - first);
-    sketch.leftCols(size) += T(first / kWidth % 2 ? -1 : 1) * columns.middleCols(first, size);
+  constexpr Index kSketchWidth = 8;  // enough for a Newton step, and one SIMD register wide
+  if (columns.cols() <= 2 * kSketchWidth) return columns;
+  Matrix<T> sketch = columns.leftCols(kSketchWidth);
+  for (Index first = kSketchWidth; first < columns.cols(); first += kSketchWidth) {
+    const Index size = std::min(kSketchWidth, columns.cols() - first);
+    sketch.leftCols(size) += T(first / kSketchWidth % 2 ? -1 : 1) * columns.middleCols(first, size);
   }
   return sketch;
 }

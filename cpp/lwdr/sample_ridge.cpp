@@ -25,8 +25,8 @@ class SampleRidge final : public Ridge {
     if (centred) direction_ = root_weights.normalized().cast<T>();
   }
 
-  // Centred rows leave the eigenvalue along u at s, however large the others are. The targets
-  // have no part along u, so raising it changes nothing but the conditioning.
+  // For centred rows u is an eigenvector of K + sI, whose eigenvalue s may be far below the others.
+  // The targets are orthogonal to u, so adding raise · uuᵀ/uᵀu changes only the conditioning.
   void factorise(const Vector<double>& weights, double shift) override {
     weights_ = weights;
     shift_ = shift;
@@ -61,7 +61,7 @@ class SampleRidge final : public Ridge {
       const Index width = n_ - first;
       Workspace<T> outer(size, width);
       multiply<T>(context_, dual_.middleRows(first, size), transposed_.rightCols(width), outer);
-      outer.leftCols(size) *= T(0.5);  // the rest stands for both triangles
+      outer.leftCols(size) *= T(0.5);  // the sum is doubled, but this block is whole
       for (Index k = 0; k < views_; ++k) {
         double sum = 0;
         for (Index i = 0; i < size; ++i)
@@ -80,14 +80,14 @@ class SampleRidge final : public Ridge {
   Matrix<double> curvature() override {
     const Matrix<T> sketch = sketch_columns(dual_);
     const Index width = sketch.cols();
-    Workspace<T> pushed(n_, views_ * width);
+    Workspace<T> product(n_, views_ * width);
     for (Index k = 0; k < views_; ++k) {
-      multiply<T>(context_, gram(k), sketch, pushed.middleCols(k * width, width));
+      multiply<T>(context_, gram(k), sketch, product.middleCols(k * width, width));
     }
-    solve_forward<T>(context_, factor_, pushed);
+    solve_forward<T>(context_, factor_, product);
     Matrix<double> by_view(n_ * width, views_), hessian(views_, views_);
     for (Index k = 0; k < views_; ++k) {
-      by_view.col(k) = pushed.middleCols(k * width, width)
+      by_view.col(k) = product.middleCols(k * width, width)
                            .template reshaped<Eigen::RowMajor>()
                            .template cast<double>();
     }
@@ -99,12 +99,12 @@ class SampleRidge final : public Ridge {
 
   double squared_distance(const Matrix<double>& earlier, const Vector<double>& weights) override {
     double sum = 0;
-    Matrix<T> change, pushed(n_, dual_.cols());
+    Matrix<T> change, product(n_, dual_.cols());
     for (Index k = 0; k < views_; ++k) {
       change =
           (weights_[k] * dual_.template cast<double>() - weights[k] * earlier).template cast<T>();
-      multiply<T>(context_, gram(k), change, pushed);
-      sum += change.cwiseProduct(pushed).sum();
+      multiply<T>(context_, gram(k), change, product);
+      sum += change.cwiseProduct(product).sum();
     }
     return sum;
   }

@@ -30,7 +30,7 @@ void orthogonalise_rows(const Context& context, Index length, Matrix<double>& ro
         const double cot = (squares[j] - squares[i]) / (2 * dot);  // of twice the angle
         const double tan = 1 / (cot + std::copysign(std::sqrt(1 + cot * cot), cot));
         const double cos = 1 / std::sqrt(1 + tan * tan), sin = tan * cos;
-        double *__restrict first = x.data(), *__restrict second = y.data();
+        double* __restrict first = x.data(), * __restrict second = y.data();
         for (Index k = 0; k < rows.cols(); ++k) {
           const double a = first[k], b = second[k];
           first[k] = cos * a - sin * b;
@@ -90,7 +90,8 @@ double shrink_batch(const Context& context, const Bounds& class_bounds, const In
       transpose<double>(block, transposed.leftCols(side));
       multiply_symmetric<double>(context, transposed.leftCols(side), gram);
     }
-    const double trace = std::max(gram.trace(), 1e-200);
+    constexpr double kLeastTrace = 1e-200;  // a block of zeros must not divide by zero
+    const double trace = std::max(gram.trace(), kLeastTrace);
     norms[lane] = std::sqrt(trace);
     batch.set(lane, gram, 1 / trace);
   }

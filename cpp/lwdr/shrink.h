@@ -7,7 +7,7 @@
 namespace viewfold::lwdr {
 
 // Tᵢ = U max(Σ − threshold, 0) Vᵀ, for each class's rows Sᵢ = UΣVᵀ. Returns Σ‖Tᵢ‖_*.
-double shrink_classes(const Context& context, const Bounds& classes, In<double> source,
+double shrink_classes(const Context& context, const Bounds& class_bounds, In<double> source,
                       double threshold, Out<double> shrunk);
 
 }  // namespace viewfold::lwdr

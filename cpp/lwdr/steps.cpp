@@ -44,15 +44,16 @@ Eigen::RowVectorXd Steps::remove_mean(const Matrix<double>& from, Matrix<double>
 }
 
 // The intercept is the mean of B, and the ridge fits the rest.
-void Steps::fit(const Matrix<double>& towards) {
-  towards_ = &towards;
+void Steps::fit(const Matrix<double>& ridge_targets) {
+  ridge_targets_ = &ridge_targets;
   if (options_.fit_intercept) {
-    intercept_ = remove_mean(towards, centred_);
+    intercept_ = remove_mean(ridge_targets, centred_);
     ridge_.solve(centred_, dual_);
-    // Z is centred only as exactly as its means are stored, which would put a floor under the gap.
+    // The dual bound needs uᵀA = 0. Rounding in the means of Z breaks that, and the gap would
+    // stall.
     remove_mean(dual_, dual_);
   } else {
-    ridge_.solve(towards, dual_);
+    ridge_.solve(ridge_targets, dual_);
   }
   gains_ = ridge_.view_gains();
   if (!gains_.allFinite()) throw Breakdown{};
@@ -62,16 +63,16 @@ void Steps::fit(const Matrix<double>& towards) {
 // U = 2βA and V = U + Z meet the second bound, and still do once their columns shrink to meet the
 // first. Shrinking can only lower ‖ZₖᵀU‖², so 4β²qₖ bounds it.
 Certificate Steps::certify(const Matrix<double>& low_rank, double nuclear_norm,
-                           const Matrix<double>& pull) const {
+                           const Matrix<double>& multiplier) const {
   const double beta = options_.beta, gamma = options_.gamma;
   enum { kMisfit, kUSquared, kVSquared, kVDotY, kCount };
   const Eigen::ArrayXXd sums = sum_rows(kCount, [&](Span at, auto sums) {
     const auto u = 2 * beta * at(dual_);
     sums.row(kMisfit) =
-        (at(*towards_) - shift_ * at(dual_) - at(low_rank)).square().colwise().sum();
+        (at(*ridge_targets_) - shift_ * at(dual_) - at(low_rank)).square().colwise().sum();
     sums.row(kUSquared) = u.square().colwise().sum();
-    sums.row(kVSquared) = (u + at(pull)).square().colwise().sum();
-    sums.row(kVDotY) = ((u + at(pull)) * at(targets_)).colwise().sum();
+    sums.row(kVSquared) = (u + at(multiplier)).square().colwise().sum();
+    sums.row(kVDotY) = ((u + at(multiplier)) * at(targets_)).colwise().sum();
   });
 
   const bool learned = options_.learn_view_weights;
@@ -95,12 +96,14 @@ Certificate Steps::certify(const Matrix<double>& low_rank, double nuclear_norm,
 
 Matrix<double> Steps::left_out() const {
   const Vector<double>& u = labels_.root_weights;
-  const Matrix<double>& b = *towards_;
+  const Matrix<double>& b = *ridge_targets_;
   const Eigen::RowVectorXd sum = u.transpose().lazyProduct(b);
   const double total = u.squaredNorm();
+  // Keeps a row that holds nearly all the weight from dividing by zero.
+  constexpr double kLeastOthersShare = 1e-9;
   Matrix<double> features = b - ridge_.left_out_residuals();
   for (Index i = 0; i < b.rows(); ++i) {
-    const double others = std::max(total - u[i] * u[i], 1e-9 * total);
+    const double others = std::max(total - u[i] * u[i], kLeastOthersShare * total);
     features.row(i) /= u[i];
     if (options_.fit_intercept) features.row(i) -= (sum - u[i] * b.row(i)) / others;
   }
@@ -112,7 +115,7 @@ void Steps::finish(Solution& solution) const {
   solution.view_weights = weights_;
   solution.view_norms = weights_.cwiseProduct(gains_.cwiseSqrt());
   solution.intercept = intercept_;
-  solution.fitted = *towards_ - shift_ * dual_;
+  solution.fitted = *ridge_targets_ - shift_ * dual_;
   if (options_.leave_one_out) solution.left_out = left_out();
 }
 

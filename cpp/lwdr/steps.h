@@ -64,12 +64,12 @@ class Steps {
 
   void factorise(const Vector<double>& weights, double shift);
 
-  // The ridge step towards B, after which ZW + ubᵀ = B − sA. B must outlive the next call.
-  void fit(const Matrix<double>& towards);
+  // The ridge step for the targets B, after which ZW + ubᵀ = B − sA. B must outlive the next call.
+  void fit(const Matrix<double>& ridge_targets);
 
-  // `pull` is the low-rank term's multiplier Z, which must have ‖Zᵢ‖₂ ≤ α.
+  // `multiplier` is the low-rank term's Z, which must have ‖Zᵢ‖₂ ≤ α.
   Certificate certify(const Matrix<double>& low_rank, double nuclear_norm,
-                      const Matrix<double>& pull) const;
+                      const Matrix<double>& multiplier) const;
 
   // Each row's features, had the latest ridge step not seen that row, less the others' mean. The
   // mean of all rows would give the row's own label away. Sample space only.
@@ -87,7 +87,7 @@ class Steps {
   Ridge& ridge_;
   Matrix<double> targets_, centred_, dual_;
   const Index span_rows_;
-  const Matrix<double>* towards_ = nullptr;
+  const Matrix<double>* ridge_targets_ = nullptr;
   Eigen::RowVectorXd intercept_;
   Vector<double> weights_, gains_;
   double shift_ = 0;

@@ -17,10 +17,13 @@ Vector<double> on_simplex(const Vector<double>& weights) {
 // Minimises ½dᵀMd − qᵀd with Σd = 0 and d ≥ lowest, by a primal active-set method from d = 0.
 std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<double>& m,
                                            const Vector<double>& q, const Vector<double>& lowest) {
+  // A bound is released only for a slope above this share of the gradient, so as not to cycle.
+  constexpr double kLeastSlope = 1e-12;
   const Index views = q.size();
+  const Index most_rounds = 4 * views + 10;  // a view seldom meets its bound more than once
   Vector<double> d = Vector<double>::Zero(views);
   Eigen::ArrayX<bool> bound = Eigen::ArrayX<bool>::Zero(views);
-  for (Index round = 0; round < 4 * views + 10; ++round) {
+  for (Index round = 0; round < most_rounds; ++round) {
     std::vector<Index> free;
     for (Index k = 0; k < views; ++k) {
       bound[k] ? void(d[k] = lowest[k]) : free.push_back(k);
@@ -35,8 +38,8 @@ std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<
     sides.col(1).setOnes();
     if (!cholesky<double>(context, factor)) return std::nullopt;
     solve_cholesky<double>(context, factor, sides);
-    const double level = (sides.col(0).sum() + d.sum()) / sides.col(1).sum();
-    const Vector<double> move = sides.col(0) - level * sides.col(1);
+    const double lambda = (sides.col(0).sum() + d.sum()) / sides.col(1).sum();
+    const Vector<double> move = sides.col(0) - lambda * sides.col(1);
 
     double length = 1;
     Index blocker = -1;
@@ -49,10 +52,11 @@ std::optional<Vector<double>> bounded_step(const Context& context, const Matrix<
       bound[blocker] = true;
       continue;
     }
-    const Eigen::ArrayXd pull = (q - m.lazyProduct(d)).array() - level;
-    Index keenest;
-    if (bound.select(pull, 0).maxCoeff(&keenest) <= 1e-12 * q.maxCoeff()) break;
-    bound[keenest] = false;
+    // Release the bound view along which the objective falls fastest, if there is one.
+    const Eigen::ArrayXd slopes = (q - m.lazyProduct(d)).array() - lambda;
+    Index steepest;
+    if (bound.select(slopes, 0).maxCoeff(&steepest) <= kLeastSlope * q.maxCoeff()) break;
+    bound[steepest] = false;
   }
   if (!d.allFinite()) return std::nullopt;
   return d;
@@ -68,14 +72,21 @@ Vector<double> proportional_weights(const Vector<double>& weights, const Vector<
 Vector<double> NewtonWeights::step(const Context& context, const Vector<double>& weights,
                                    const Vector<double>& gains, Matrix<double> hessian) {
   // Identical views make the Hessian singular, and a view of zeros has no curvature at all.
-  hessian.diagonal() += 1e-8 * (hessian.diagonal() + gains.maxCoeff() * weights.cwiseInverse());
-  const auto direction = bounded_step(context, hessian, gains, -0.9 * weights);
+  constexpr double kHessianRidge = 1e-8;
+  // A weight loses at most this share in a step: the quadratic model fails near zero.
+  constexpr double kMostDecrease = 0.9;
+  // The damping stays above the first so that steps go on, and at most doubles by the second.
+  constexpr double kLeastDamping = 0.1, kLeastDivisor = 0.5;
+  hessian.diagonal() +=
+      kHessianRidge * (hessian.diagonal() + gains.maxCoeff() * weights.cwiseInverse());
+  const auto direction = bounded_step(context, hessian, gains, -kMostDecrease * weights);
   if (!direction) return proportional_weights(weights, gains);
   if (previous_.size()) {
-    const Vector<double> pushed = hessian.lazyProduct(previous_);
-    const double repeat = direction->dot(pushed) / previous_.dot(pushed);
+    // If this step repeats a share r of the last, that one should have been 1/(1 − r) as long.
+    const Vector<double> product = hessian.lazyProduct(previous_);
+    const double repeat = direction->dot(product) / previous_.dot(product);
     if (std::isfinite(repeat))
-      damping_ = std::clamp(damping_ / std::max(1 - repeat, 0.5), 0.1, 1.0);
+      damping_ = std::clamp(damping_ / std::max(1 - repeat, kLeastDivisor), kLeastDamping, 1.0);
   }
   previous_ = *direction;
   return on_simplex(weights + damping_ * *direction);

@@ -20,19 +20,21 @@ struct Cancelled {};
 // Less work than this does not pay for waking threads.
 [[maybe_unused]] constexpr double kWorthWaking = 8e6;
 
-// A region cannot end until each of its threads has run. While others hold the cores, as BLAS
-// threads do for a while after every NumPy product, that wait is a time slice of milliseconds.
-// After such a wait, short jobs stay on the calling thread for a while.
-class Crowding {
+// An OpenMP region cannot end until each of its threads has run. If other threads hold the cores,
+// as BLAS threads do just after a NumPy product, that takes milliseconds. After one such wait,
+// short jobs run on the calling thread alone for a while.
+class Contention {
   using Clock = std::chrono::steady_clock;
+  static constexpr double kShortJob = 1e9;                     // in units of work
+  static constexpr std::chrono::microseconds kLongWait{1500};  // an idle core takes far less
+  static constexpr std::chrono::milliseconds kBackOff{200};    // longer than BLAS threads spin
 
  public:
-  bool rules_out(double work) const { return work < 1e9 && Clock::now() < until_; }
+  bool rules_out(double work) const { return work < kShortJob && Clock::now() < until_; }
   void start_waiting() { since_ = Clock::now(); }
   void stop_waiting() {
     const auto now = Clock::now();
-    if (now - since_ > std::chrono::microseconds(1500))
-      until_ = now + std::chrono::milliseconds(200);
+    if (now - since_ > kLongWait) until_ = now + kBackOff;
   }
 
  private:
@@ -47,30 +49,30 @@ class Team {
  public:
   static void assemble(const Context& context, double work, const std::function<void()>& body) {
 #ifdef _OPENMP
-    thread_local Crowding record;
-    Crowding& crowding = record;
+    thread_local Contention record;
+    Contention& contention = record;
     if (context.threads() > 1 && !context.team_ && work >= kWorthWaking &&
-        !crowding.rules_out(work)) {
+        !contention.rules_out(work)) {
       Team team(context);
       std::exception_ptr error;
       context.team_ = &team;
-      crowding.start_waiting();
+      contention.start_waiting();
 #pragma omp parallel num_threads(context.threads())
       if (omp_get_thread_num() == 0) {
-        crowding.stop_waiting();
+        contention.stop_waiting();
         try {
           body();
         } catch (...) {
           error = std::current_exception();
         }
-        crowding.start_waiting();
+        contention.start_waiting();
         team.dismissed_ = true;
       } else {
         while (!team.dismissed_) {
           if (!team.take_task(omp_get_thread_num() % 2)) std::this_thread::yield();
         }
       }
-      crowding.stop_waiting();
+      contention.stop_waiting();
       context.team_ = nullptr;
       if (error) std::rethrow_exception(error);
       return;
@@ -99,7 +101,7 @@ class Team {
     unclaimed_ = count;
     while (unfinished_ > 0) {
       if (take_task(false)) continue;
-      // Only this thread sees signals, so it keeps looking while a long task ends.
+      // Only this thread sees signals, so it polls for them while it waits for the others.
       if (!cancelled()) guarded([] {});
       std::this_thread::yield();
     }
@@ -107,7 +109,8 @@ class Team {
     if (cancelled_.exchange(false)) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
-  // Threads work inwards from both ends, so each tends to meet the rows that its cache holds.
+  // Half the threads take tasks from the front and half from the back. In successive loops over the
+  // same rows, each thread then tends to get those that are already in its cache.
   bool take_task(bool from_back) {
     Index left = unclaimed_;
     while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {

@@ -73,8 +73,8 @@ void parallel_blocks(const Context& context, Index total, Index block, double wo
                [&](Index i) { task(i * block, std::min(block, total - i * block)); });
 }
 
-// Calls task(k) for each part of a partition whose rows cost `row_work` each. A part too large to
-// balance runs alone, so that the loops inside it get the threads.
+// Calls task(k) for each part of a partition whose rows cost `row_work` each. A part that would
+// keep one thread busy after the others finish runs alone, with the loops inside it threaded.
 void parallel_parts(const Context& context, const Bounds& parts, double row_work,
                     const std::function<void(Index)>& task);
 

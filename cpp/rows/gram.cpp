@@ -36,9 +36,9 @@ void dense_sample_gram(const Context& context, const Rows<T>& rows, Index view, 
   }
 }
 
-// Each thread takes one equal run of the views' triangles, laid end to end, and packs its own
-// panels: one that two cores shared would spend its time travelling between their caches. An
-// entry's sum is the same wherever the cuts fall.
+// The rows of all the views' triangles are cut into one run for each thread, of equal work. Each
+// thread packs its own panels, since a shared one would keep moving between the cores' caches.
+// The cuts depend on the thread count, but the order of each entry's sum does not.
 template <typename T>
 void dense_sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
   const Index n = rows.count;

@@ -148,8 +148,8 @@ void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Ou
 template <typename T>
 void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T> out) {
   if (rows.sparse()) return back_project_sparse<T>(context, rows, dual, out);
-  // The product is transposed, so that its packets run along the features however few the classes.
-  // Without a centre, the scale waits until the end, and plain rows are then read in place.
+  // The product is transposed, so that SIMD runs along the features even if `dual` has few columns.
+  // Without a centre the scale can be applied last, which lets the rows be read without a copy.
   constexpr Index kDepth = 32;
   Rows<T> source = rows;
   if (!rows.centre) source.scale = nullptr;

@@ -7,6 +7,9 @@
 namespace viewfold {
 namespace {
 
+// Keeps the key of a row of zeros from being zero. Saved models hold keys, so it cannot change.
+constexpr std::uint64_t kHashOffset = 0x9e3779b97f4a7c15;
+
 // The finaliser of SplitMix64: each input bit flips about half of the output bits.
 std::uint64_t scramble(std::uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
@@ -80,7 +83,8 @@ Deviations sparse_deviations(const Context& context, const Rows<T>& rows,
       stored[j] += root_weight * root_weight;
     });
   }
-  // Both weights add the same terms in the same order, so a full column leaves exactly zero.
+  // The weight of each column's implicit zeros. `weight` and `stored` add the same terms in the
+  // same order, so it is exactly zero for a column that has none.
   const Eigen::ArrayXd zeros = weight - stored;
   total.sum.array() -= zeros * shift.array();
   total.squares.array() += zeros * shift.array().square();
@@ -113,7 +117,7 @@ void scan_rows(const Context& context, const Rows<T>& rows, Out<double> lengths,
         }
         for (std::size_t j = 0; j < salts.size(); ++j) hash += hash_term(x[j], salts[j]);
       }
-      if (keys) keys[i] = scramble(hash + 0x9e3779b97f4a7c15);
+      if (keys) keys[i] = scramble(hash + kHashOffset);
     }
   });
 }
@@ -153,7 +157,7 @@ Vector<double> constant_values(const Context& context, const Rows<T>& rows) {
     const Index first = rows.views[k], size = rows.views[k + 1] - first;
     auto constant = constants.segment(first, size).array();
     constant = std::numeric_limits<double>::quiet_NaN();
-    // Only the span that still holds a constant is read again, and usually none does.
+    // Columns outside [from, to) are known to vary. For most data that is soon all of them.
     Matrix<T> row(1, size);
     Index from = 0, to = size;
     for (Index i = 0; i < rows.count && from < to; ++i) {

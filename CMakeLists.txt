@@ -1,6 +1,14 @@
 cmake_minimum_required(VERSION 3.20)
 project(viewfold LANGUAGES CXX)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11 OR
+   CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR
+    "viewfold needs GCC 11, Clang 12 or later, but ${CMAKE_CXX_COMPILER} is version "
+    "${CMAKE_CXX_COMPILER_VERSION}. Name a newer compiler, as in `CXX=g++-12 pip install .`, "
+    "or install a wheel.")
+endif()
+
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -15,6 +23,9 @@ set(VIEWFOLD_VARIANTS "${all_variants}" CACHE STRING "Instruction sets to build 
 option(VIEWFOLD_OPENMP "Use OpenMP where the compiler has it" ON)
 option(VIEWFOLD_WERROR "Treat compiler warnings as errors" OFF)
 option(VIEWFOLD_SANITIZE "Build with ASan, UBSan and Eigen's assertions" OFF)
+option(VIEWFOLD_UNITY "Compile the sources in a few groups: quicker from clean, slower after an edit" ON)
+set(VIEWFOLD_STAND_IN "" CACHE FILEPATH
+  "For benchmarks: a source file to compile in place of the core's file of the same name")
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -22,53 +33,6 @@ if(VIEWFOLD_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
 endif()
 
-if(MSVC)
-  set(flags_avx2 /arch:AVX2)
-  set(flags_avx512 /arch:AVX512)
-else()
-  set(flags_avx2 -march=x86-64-v3)
-  set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
-endif()
-
-function(viewfold_module name)
-  pybind11_add_module(${name} NO_EXTRAS ${ARGN})
-  if(MSVC)
-    target_compile_options(${name} PRIVATE /W3 /utf-8 /bigobj)
-  else()
-    # GCC warns about its own AVX-512 headers, and about SIMD types as template arguments.
-    target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno
-      $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -Wno-ignored-attributes>
-      $<$<BOOL:${VIEWFOLD_WERROR}>:-Werror>)
-  endif()
-  if(VIEWFOLD_SANITIZE)
-    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-    target_compile_options(${name} PRIVATE ${sanitizers} -O1 -g1 -UNDEBUG)
-    target_link_options(${name} PRIVATE ${sanitizers})
-  endif()
-  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    # A shared template instance could otherwise bind to a variant that this CPU cannot run.
-    target_link_options(${name} PRIVATE
-      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cpp/bindings/exports.map")
-  endif()
-  install(TARGETS ${name} DESTINATION viewfold)
-endfunction()
-
-viewfold_module(_cpu cpp/bindings/cpu.cpp)
-
-file(GLOB core_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/cpu\\.cpp$")
-
-# One module for each instruction set: in a single binary the linker would mix them.
-foreach(variant IN LISTS VIEWFOLD_VARIANTS)
-  set(core _core_${variant})
-  viewfold_module(${core} ${core_sources})
-  target_include_directories(${core} PRIVATE cpp)
-  target_include_directories(${core} SYSTEM PRIVATE cpp/third_party/eigen)
-  target_compile_definitions(${core} PRIVATE EIGEN_DONT_PARALLELIZE)
-  set_property(SOURCE cpp/bindings/module.cpp PROPERTY COMPILE_DEFINITIONS
-    "VIEWFOLD_MODULE=$<TARGET_PROPERTY:NAME>")
-  target_compile_options(${core} PRIVATE ${flags_${variant}})
-  if(VIEWFOLD_OPENMP AND OpenMP_CXX_FOUND)
-    target_link_libraries(${core} PRIVATE OpenMP::OpenMP_CXX)
-  endif()
-endforeach()
+# pip builds each time in a new environment, and scikit-build-core then deletes the top folder's
+# CMakeFiles. The objects of a subfolder are kept, and so the next build can reuse them.
+add_subdirectory(cpp)

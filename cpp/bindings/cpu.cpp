@@ -1,5 +1,6 @@
 // Tells which variants of the core this CPU can run. It is built for the baseline alone.
-#include <pybind11/pybind11.h>
+// One function does not need pybind11, which takes seconds to compile.
+#include <Python.h>
 
 #if defined(_MSC_VER) && defined(_M_X64)
 #include <intrin.h>
@@ -29,6 +30,13 @@ int vector_level() {
   return !avx2 ? 0 : avx512 ? 4 : 3;
 }
 
+PyMethodDef methods[] = {
+    {"vector_level", [](PyObject*, PyObject*) { return PyLong_FromLong(vector_level()); },
+     METH_NOARGS, nullptr},
+    {}};
+PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "_cpu", nullptr, 0, methods, nullptr, nullptr, nullptr, nullptr};
+
 }  // namespace
 
-PYBIND11_MODULE(_cpu, module) { module.def("vector_level", &vector_level); }
+PyMODINIT_FUNC PyInit__cpu() { return PyModuleDef_Init(&definition); }

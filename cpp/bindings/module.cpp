@@ -1,4 +1,4 @@
-// The extension module. It is built once for each instruction set, under the name VIEWFOLD_MODULE.
+// The extension module. Each variant of the core exports it under a name of its own.
 #include "bindings/convert.h"
 
 namespace viewfold::bindings {
@@ -10,7 +10,7 @@ void bind_concepts(py::module_& module);
 
 }  // namespace viewfold::bindings
 
-PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
+PYBIND11_MODULE(_core, module) {
   using namespace viewfold;
   prepare_for_fork();
   module.def("openmp_threads", &openmp_threads);

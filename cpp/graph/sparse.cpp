@@ -37,7 +37,7 @@ void strip(const Sparse<T>& a, Index first, In<T> b, Out<T>& out, Index col, Ind
 
 template <typename T>
 void multiply_rows(const Sparse<T>& a, Index first, In<T> b, Out<T> out) {
-  constexpr int kLanes = std::max<int>(EIGEN_MAX_ALIGN_BYTES, 16) / sizeof(T);
+  constexpr int kLanes = std::max<int>(EIGEN_IDEAL_MAX_ALIGN_BYTES, 16) / sizeof(T);
   const Index width =
       ceil_div(b.cols(), ceil_div(b.cols(), kMostChunks * kLanes) * kLanes) * kLanes;
   for (Index col = 0; col < b.cols(); col += width) {

@@ -7,6 +7,7 @@ void bind_rows(py::module_& module);
 void bind_lwdr(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_concepts(py::module_& module);
+void bind_parts(py::module_& module);
 
 }  // namespace viewfold::bindings
 
@@ -19,4 +20,5 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_lwdr(module);
   bindings::bind_graph(module);
   bindings::bind_concepts(module);
+  bindings::bind_parts(module);
 }

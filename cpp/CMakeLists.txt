@@ -6,6 +6,10 @@ else()
   set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
 
+if(VIEWFOLD_OPENMP AND OpenMP_CXX_FOUND)
+  set(openmp OpenMP::OpenMP_CXX)
+endif()
+
 # One compiler may take two gigabytes. Ninja runs no more at once than the memory and cores allow.
 cmake_host_system_information(RESULT megabytes QUERY TOTAL_PHYSICAL_MEMORY)
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
@@ -62,64 +66,56 @@ endfunction()
 
 viewfold_module(_cpu bindings/cpu.cpp)
 
-# Code that uses Eigen. With one alignment for all instruction sets, their matrices are compatible.
+# Compiles the sources of some folders as one file. Most of a build goes on instantiating Eigen's
+# templates, and they then share that work. So a name in an unnamed namespace must be unique among
+# them.
 function(viewfold_objects name)
-  add_library(${name} OBJECT ${ARGN})
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "/cpu\\.cpp$")
+  if(VIEWFOLD_STAND_IN)
+    get_filename_component(replaced "${VIEWFOLD_STAND_IN}" NAME)
+    list(TRANSFORM sources REPLACE "^.*/${replaced}$" "${VIEWFOLD_STAND_IN}")
+    set_property(SOURCE "${VIEWFOLD_STAND_IN}" PROPERTY INCLUDE_DIRECTORIES
+      "${pybind11_copy}" ${Python_INCLUDE_DIRS})
+  endif()
+  add_library(${name} OBJECT ${sources})
   viewfold_options(${name})
   target_include_directories(${name} PRIVATE .)
   target_include_directories(${name} SYSTEM PRIVATE third_party/eigen)
+  # With one alignment for all instruction sets, the bindings can hold any variant's matrices.
   target_compile_definitions(${name} PRIVATE
     EIGEN_DONT_PARALLELIZE EIGEN_MAX_ALIGN_BYTES=64 EIGEN_MAX_STATIC_ALIGN_BYTES=64)
+  target_link_libraries(${name} PRIVATE ${openmp})
   set_target_properties(${name} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${VIEWFOLD_UNITY} UNITY_BUILD_MODE GROUP)
+    POSITION_INDEPENDENT_CODE ON UNITY_BUILD ${VIEWFOLD_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
-list(REMOVE_ITEM core_sources bindings/cpu.cpp)
-
-# Most of a build goes on instantiating Eigen's templates, so files that are compiled as one share
-# that work. A name in an unnamed namespace must therefore be unique in its group.
-foreach(source IN LISTS core_sources)
-  if(source MATCHES "^bindings/")
-    set(group bindings)
-    list(APPEND binding_sources ${source})
-  elseif(source MATCHES "^(graph|concepts)/")
-    set(group clustering)
-  else()
-    set(group classifying)
-  endif()
-  set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+# Ninja starts these in order. With the slowest first, no core is left idle at the end.
+set(classifying_folders linalg parallel rows lwdr)
+set(clustering_folders graph concepts)
+foreach(group IN ITEMS classifying clustering)
+  foreach(variant IN LISTS VIEWFOLD_VARIANTS)
+    viewfold_objects(${group}_${variant} ${${group}_folders})
+    target_compile_options(${group}_${variant} PRIVATE ${flags_${variant}})
+  endforeach()
 endforeach()
-list(REMOVE_ITEM core_sources ${binding_sources})
-
-if(VIEWFOLD_STAND_IN)
-  get_filename_component(replaced "${VIEWFOLD_STAND_IN}" NAME)
-  list(FILTER core_sources EXCLUDE REGEX "/${replaced}$")
-  list(APPEND core_sources "${VIEWFOLD_STAND_IN}")
-  set_property(SOURCE "${VIEWFOLD_STAND_IN}" PROPERTY INCLUDE_DIRECTORIES
-    "${pybind11_copy}" ${Python_INCLUDE_DIRS})
-endif()
 
 # The bindings only check and convert, so all variants share one build of them for the baseline.
-viewfold_objects(bindings ${binding_sources})
+viewfold_objects(bindings bindings)
 target_include_directories(bindings SYSTEM PRIVATE "${pybind11_copy}")
 target_link_libraries(bindings PRIVATE Python::Module)
 if(NOT MSVC AND NOT VIEWFOLD_SANITIZE)
   target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-O2>)
 endif()
 
-# One module for each instruction set: in a single binary the linker would mix them.
+# One module for each instruction set: in a single binary the linker would mix them. It keeps the
+# first copy of a template instance, so the variant's own objects come before the bindings.
 foreach(variant IN LISTS VIEWFOLD_VARIANTS)
-  set(core core_${variant})
-  viewfold_objects(${core} ${core_sources})
-  target_compile_options(${core} PRIVATE ${flags_${variant}})
-
-  # The linker keeps the first copy of a template instance, so the variant's objects come first.
+  set(core _core_${variant})
   configure_file(bindings/variant.cpp.in ${core}.cpp @ONLY)
-  viewfold_module(_${core} "${CMAKE_CURRENT_BINARY_DIR}/${core}.cpp"
-    $<TARGET_OBJECTS:${core}> $<TARGET_OBJECTS:bindings>)
-  if(VIEWFOLD_OPENMP AND OpenMP_CXX_FOUND)
-    target_link_libraries(${core} PRIVATE OpenMP::OpenMP_CXX)
-    target_link_libraries(_${core} PRIVATE OpenMP::OpenMP_CXX)
-  endif()
+  viewfold_module(${core} "${CMAKE_CURRENT_BINARY_DIR}/${core}.cpp"
+    $<TARGET_OBJECTS:classifying_${variant}> $<TARGET_OBJECTS:clustering_${variant}>
+    $<TARGET_OBJECTS:bindings>)
+  target_link_libraries(${core} PRIVATE ${openmp})
 endforeach()

@@ -1,4 +1,4 @@
-// The extension module. It is built once for each instruction set, under the name VIEWFOLD_MODULE.
+// The extension module. Each variant of the core exports it under a name of its own.
 #include "bindings/convert.h"
 
 namespace viewfold::bindings {
@@ -7,10 +7,11 @@ void bind_rows(py::module_& module);
 void bind_lwdr(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_concepts(py::module_& module);
+void bind_parts(py::module_& module);
 
 }  // namespace viewfold::bindings
 
-PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
+PYBIND11_MODULE(_core, module) {
   using namespace viewfold;
   prepare_for_fork();
   module.def("openmp_threads", &openmp_threads);
@@ -19,4 +20,5 @@ PYBIND11_MODULE(VIEWFOLD_MODULE, module) {
   bindings::bind_lwdr(module);
   bindings::bind_graph(module);
   bindings::bind_concepts(module);
+  bindings::bind_parts(module);
 }

@@ -1,4 +1,4 @@
-// Each routine halves its triangle until it is tiny, which leaves nearly all the work in products.
+// Each routine recurses on the halves of its triangle, so that products do nearly all the work.
 #include "linalg/cholesky.h"
 
 #include <cmath>
@@ -9,7 +9,7 @@ namespace viewfold {
 namespace {
 
 constexpr Index kSmallest = 8;
-constexpr Index kColumnBlock = 96;
+constexpr Index kSolveColumns = 96;
 
 Index first_half(Index n) { return ceil_div(n / 2, kSmallest) * kSmallest; }
 
@@ -55,11 +55,12 @@ void solve(const Context& context, In<T> factor, Out<T> b) {
   }
 }
 
-// Many columns are shared out whole; with few, the products inside share out their rows.
+// Columns are independent, so threads take blocks of them. With too few columns for that, the
+// products inside the solve are threaded instead.
 template <bool Forward, typename T>
 void solve_columns(const Context& context, In<T> factor, Out<T> b) {
-  if (b.cols() <= kColumnBlock) return solve<Forward, T>(context, factor, b);
-  const Index blocks = 2 * ceil_div(b.cols(), 2 * kColumnBlock);
+  if (b.cols() <= kSolveColumns) return solve<Forward, T>(context, factor, b);
+  const Index blocks = 2 * ceil_div(b.cols(), 2 * kSolveColumns);
   const Index width = 16 * ceil_div(b.cols(), 16 * blocks);
   const double work = 0.5 * factor.size() * b.cols();
   parallel_blocks(context, b.cols(), width, work, [&](Index first, Index size) {
@@ -126,5 +127,6 @@ Vector<double> inverse_diagonal(const Context& context, In<T> factor) {
   template Vector<double> inverse_diagonal<T>(const Context&, In<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
+#undef VIEWFOLD_INSTANTIATE
 
 }  // namespace viewfold

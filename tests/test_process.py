@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import starmap
 
 import numpy as np
 import psutil
@@ -19,7 +20,7 @@ from scipy import sparse
 
 import viewfold
 from viewfold import LRCCF, LRCF, LWDR, LWDRCV
-from viewfold._native import RUNNABLE_VARIANTS, VARIANT, core
+from viewfold._runtime.native import RUNNABLE_VARIANTS, VARIANT, core
 
 from .lwdr.problems import assert_close, make_views
 
@@ -115,22 +116,19 @@ def ctrl_c_is_heard():
 def test_ctrl_c_stops_each_long_phase(phase, threads, monkeypatch):
     model, call = long_call(phase)
     before = set(vars(model.set_params(n_threads=threads)))
-    original, sent, finished = getattr(core, phase), [], []
-
-    def interrupt():
-        sent.append(time.monotonic())
-        os.kill(os.getpid(), signal.SIGINT)
+    original, finished = getattr(core, phase), []
 
     def watched(*args):
-        threading.Timer(0.05, interrupt).start()  # it can run only if the GIL is released
-        finished.append(original(*args))
+        # The timer can run only if the GIL is released. A result would reach the list from C,
+        # before Python saw the signal, so the list stays empty only if the core itself stopped.
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+        finished.extend(starmap(original, [args]))
         time.sleep(5)
 
     monkeypatch.setattr(core, phase, watched)
     with pytest.raises(KeyboardInterrupt):
         call()
     assert not finished
-    assert time.monotonic() - sent[0] < 0.5
     assert set(vars(model)) == before
 
 

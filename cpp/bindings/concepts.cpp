@@ -6,17 +6,19 @@
 #include "concepts/model.h"
 #include "concepts/row_step.h"
 #include "concepts/start.h"
+#include "graph/spectrum.h"
 
 namespace viewfold::bindings {
 namespace {
 
-// Python's `KernelRows`: the samples X, or K itself if `stored`. It keeps the arrays alive.
+// Python's `InnerProducts`: the samples X, or K itself if `is_formed`. It keeps the arrays alive.
 class HeldKernel {
  public:
-  explicit HeldKernel(const py::handle& source) {
-    const py::object rows = source.attr("rows");
-    const bool stored = source.attr("stored").cast<bool>();
-    by_dtype(rows.attr("values"), [&](auto zero) {
+  explicit HeldKernel(const py::handle& source) : trace(source.attr("trace").cast<double>()) {
+    const py::object rows = source.attr("values");
+    const bool stored = source.attr("is_formed").cast<bool>();
+    require(trace >= 0, "trace must not be negative");
+    by_dtype(values_of(rows), [&](auto zero) {
       using T = decltype(zero);
       const auto held = std::make_shared<HeldRows<T>>(rows);
       require_unscaled(*held);
@@ -33,6 +35,7 @@ class HeldKernel {
     });
   }
 
+  double trace;
   Index size;
   double work;  // of a product with one column
   std::function<std::unique_ptr<Kernel>()> make;
@@ -45,12 +48,13 @@ class HeldKernel {
 Groups as_groups(const py::handle& source, Index samples) {
   const auto array = source.attr("rows").cast<Array<std::int64_t>>();
   const auto rows = as_vector(array, "the groups' rows", samples);
-  require(rows.minCoeff() >= 0 && rows.maxCoeff() < samples, "the groups' rows are out of range");
+  require(samples > 0 && rows.minCoeff() >= 0 && rows.maxCoeff() < samples,
+          "the groups' rows are out of range");
   Groups groups({rows.begin(), rows.end()}, rows.maxCoeff() + 1,
-                source.attr("classes").cast<Index>());
+                source.attr("n_classes").cast<Index>());
   require(groups.sizes().minCoeff() > 0, "every row of Z must have a sample");
   require(groups.class_count() >= 0 && groups.class_count() <= groups.count(),
-          "classes is out of range");
+          "n_classes is out of range");
   return groups;
 }
 
@@ -61,58 +65,95 @@ Dense as_factor(const Array<double>& array, const char* name, Index rows, Index 
   return factor;
 }
 
-// An array that takes over the matrix's memory.
-Array<double> moved(Dense& matrix) {
-  auto* owned = new Dense(std::move(matrix));
-  const py::capsule owner(owned, [](void* pointer) { delete static_cast<Dense*>(pointer); });
-  return Array<double>({owned->rows(), owned->cols()}, owned->data(), owner);
-}
-
-py::object start(py::handle kernel_source, py::handle affinity_source, py::handle group_source,
-                 Index clusters, Index components, double trust, std::uint64_t seed, int threads) {
-  const HeldKernel kernel(kernel_source);
-  const Groups groups = as_groups(group_source, kernel.size);
-  Graph affinity = as_graph(affinity_source, "affinity", kernel.size, kernel.size);
-  require(clusters >= std::max<Index>(groups.class_count(), 1) && clusters <= groups.count(),
-          "clusters must be between the classes and the rows of Z");
+Graph as_affinity(py::handle source, Index samples) {
+  Graph affinity = as_graph(source, "affinity", samples, samples);
   require(row_sums(affinity).minCoeff() > 0 && affinity.coeffs().minCoeff() >= 0,
           "affinity must be non-negative, with a link in every row");
+  return affinity;
+}
+
+// The work of a start, for with_team. The graph's part is about a thousand steps a sample.
+double start_work(double kernel_work, Index samples, Index clusters) {
+  return (kernel_work + 1e3 * samples) * clusters;
+}
+
+std::unique_ptr<Spectrum> graph_spectrum(py::handle affinity, py::handle group_source, Index wanted,
+                                         Index width, std::uint64_t seed, int threads) {
+  const Index samples = py::len(group_source.attr("rows"));
+  const Groups groups = as_groups(group_source, samples);
+  require(1 <= wanted && wanted <= width && width <= groups.count(),
+          "wanted and width must rise between 1 and the rows of Z");
+  std::unique_ptr<Spectrum> spectrum(
+      new Spectrum{as_affinity(affinity, samples), {}, std::mt19937_64(seed)});
+  released(threads, [&](const Context& context) {
+    with_team(context, start_work(0, samples, width), [&] {
+      groups.merge(context, spectrum->affinity);
+      spectrum->pairs =
+          leading_eigenpairs(context, spectrum->affinity, wanted, width, spectrum->random);
+    });
+  });
+  return spectrum;
+}
+
+py::object start_from_spectrum(py::handle kernel_source, py::handle group_source,
+                               const Spectrum& spectrum, Index clusters, Index parts,
+                               bool fit_leads, int threads) {
+  const HeldKernel kernel(kernel_source);
+  const Groups groups = as_groups(group_source, kernel.size);
+  require(groups.count() == spectrum.affinity.rows(), "the spectrum must be of these groups");
+  require(clusters >= std::max<Index>(groups.class_count(), 2) && clusters <= parts &&
+              parts <= spectrum.pairs.values.size(),
+          "n_clusters and n_parts must rise between the classes and the spectrum's width");
   Indices labels;
   released(threads, [&](const Context& context) {
-    with_team(context, (kernel.work + 1e3 * kernel.size) * clusters, [&] {
-      groups.merge(context, affinity);
-      labels = clusters == groups.class_count()
-                   ? harmonic_start(context, *kernel.make(), affinity, groups)
-                   : spectral_start(context, *kernel.make(), affinity, groups,
-                                    {clusters, components, trust, seed});
+    with_team(context, start_work(kernel.work, kernel.size, clusters), [&] {
+      labels =
+          spectral_start(context, *kernel.make(), groups, spectrum, {clusters, parts, fit_leads});
     });
   });
   return to_array(labels);
 }
 
-py::object factorize(py::handle kernel_source, py::handle magnitude_source, double trace,
-                     py::handle group_source, bool hold_classes, py::handle penalty_source,
-                     double stiffness, const Array<double>& w_start, const Array<double>& z_start,
-                     bool multiplicative, double tolerance, Index max_iterations,
-                     py::handle progress, int threads) {
-  const HeldKernel held(kernel_source);
+py::object start_from_labels(py::handle kernel_source, py::handle group_source,
+                             py::handle affinity_source, int threads) {
+  const HeldKernel kernel(kernel_source);
+  const Groups groups = as_groups(group_source, kernel.size);
+  require(groups.class_count() > 0, "there must be a labelled class");
+  Graph affinity = as_affinity(affinity_source, kernel.size);
+  Indices labels;
+  released(threads, [&](const Context& context) {
+    with_team(context, start_work(kernel.work, kernel.size, groups.class_count()), [&] {
+      groups.merge(context, affinity);
+      labels = harmonic_start(context, *kernel.make(), affinity, groups);
+    });
+  });
+  return to_array(labels);
+}
+
+// `source` is Python's `Objective`, and `start` its `Factors`.
+py::object factorize(py::handle source, py::handle start, py::handle settings,
+                     py::handle progress) {
+  const HeldKernel held(source.attr("kernel"));
   std::optional<HeldKernel> magnitude;
-  if (!magnitude_source.is_none()) magnitude.emplace(magnitude_source);
+  if (!source.attr("magnitude").is_none()) magnitude.emplace(source.attr("magnitude"));
   require(!magnitude || magnitude->size == held.size, "the two kernels differ in size");
-  require(trace >= 0 && stiffness >= 0, "trace and stiffness must not be negative");
-  const Groups groups = as_groups(group_source, held.size);
-  Graph penalty = as_graph(penalty_source, "penalty", held.size, held.size);
-  Dense w = as_factor(w_start, "w", held.size, kAnySize);
-  Dense z = as_factor(z_start, "z", groups.count(), w.cols());
-  const ConceptOptions options{tolerance, max_iterations};
+  const double stiffness = source.attr("stiffness").cast<double>();
+  require(stiffness >= 0, "stiffness must not be negative");
+  const Groups groups = as_groups(source.attr("groups"), held.size);
+  const Index fixed_rows = source.attr("fixes_class_rows").cast<bool>() ? groups.class_count() : 0;
+  Graph penalty = as_graph(source.attr("penalty"), "penalty", held.size, held.size);
+  Dense w = as_factor(start.attr("w").cast<Array<double>>(), "w", held.size, kAnySize);
+  Dense z = as_factor(start.attr("z").cast<Array<double>>(), "z", groups.count(), w.cols());
+  const bool multiplicative = settings.attr("solver").cast<std::string>() == "multiplicative";
+  const ConceptOptions options{settings.attr("tol").cast<double>(),
+                               settings.attr("max_iter").cast<Index>()};
 
   ConceptResult result;
   const auto solve = [&](const Context& context) {
     with_team(context, held.work * w.cols(), [&] {
       const auto kernel = held.make();
       groups.merge(context, penalty);
-      const ConceptProblem problem{*kernel, trace,     groups,
-                                   penalty, stiffness, hold_classes ? groups.class_count() : 0};
+      const ConceptProblem problem{*kernel, held.trace, groups, penalty, stiffness, fixed_rows};
       if (multiplicative) {
         const auto bound = magnitude ? magnitude->make() : nullptr;
         result = solve_multiplicatively(context, problem, bound.get(), options, std::move(w),
@@ -122,23 +163,28 @@ py::object factorize(py::handle kernel_source, py::handle magnitude_source, doub
       }
     });
   };
-  released(threads, solve, progress);
+  released(settings.attr("threads").cast<int>(), solve, progress);
 
   Dense history(result.history.size(), 3);
   for (Index i = 0; i < history.rows(); ++i)
     history.row(i) = Eigen::RowVector3d(result.history[i].data());
   Factors& f = result.factors;
-  return py::make_tuple(moved(f.w), moved(f.v), moved(f.kw), to_array(f.gram), to_array(f.overlaps),
-                        to_array(history), result.converged);
+  return to_struct({{"w", moved(f.w)},
+                    {"v", moved(f.v)},
+                    {"projections", moved(f.kw)},
+                    {"gram", to_array(f.gram)},
+                    {"overlaps", to_array(f.overlaps)},
+                    {"history", to_array(history)},
+                    {"converged", py::bool_(result.converged)}});
 }
 
-py::object embed(const Array<double>& coupling_array, double anchor,
-                 const Array<double>& pull_array, const Array<double>& start_array, int threads) {
-  const auto pulls = as_matrix(pull_array, "pulls");
-  const Dense coupling = as_matrix(coupling_array, "coupling", pulls.cols(), pulls.cols());
-  const Dense first = as_factor(start_array, "start", pulls.rows(), pulls.cols());
+py::object embed(const Array<double>& coupling_array, double ridge,
+                 const Array<double>& linear_array, const Array<double>& start_array, int threads) {
+  const auto linear = as_matrix(linear_array, "linear_terms");
+  const Dense coupling = as_matrix(coupling_array, "coupling", linear.cols(), linear.cols());
+  const Dense first = as_factor(start_array, "start", linear.rows(), linear.cols());
   return to_array(released(threads, [&](const Context& context) {
-    return embed_rows(context, coupling, anchor, pulls, first);
+    return embed_rows(context, coupling, ridge, linear, first);
   }));
 }
 
@@ -153,7 +199,12 @@ py::object centres(const Array<float>& point_array, Index count, std::uint64_t s
 }  // namespace
 
 void bind_concepts(py::module_& module) {
-  module.def("concept_start", &start);
+  py::class_<Spectrum>(module, "Spectrum", py::module_local());
+  module.def("graph_spectrum", &graph_spectrum, "affinity"_a, "groups"_a, "wanted"_a, "width"_a,
+             "seed"_a, "threads"_a);
+  module.def("spectral_start", &start_from_spectrum, "kernel"_a, "groups"_a, "spectrum"_a,
+             "n_clusters"_a, "n_parts"_a, "fit_leads"_a, "threads"_a);
+  module.def("harmonic_start", &start_from_labels);
   module.def("factorize", &factorize);
   module.def("embed_rows", &embed);
   module.def("kmeans", &centres);

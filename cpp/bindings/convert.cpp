@@ -1,5 +1,9 @@
 #include "bindings/convert.h"
 
+#include <cmath>
+#include <cstring>
+#include <optional>
+
 namespace viewfold::bindings {
 
 void require_shape(const py::array& array, const char* name, std::initializer_list<Index> shape) {
@@ -26,19 +30,43 @@ Bounds as_bounds(const py::handle& bounds, const char* name, Index total) {
   return parts;
 }
 
-template <typename T>
-template <typename U>
-const U* HeldRows<T>::hold(const py::handle& source, const char* name,
-                           std::initializer_list<Index> shape) {
-  if (source.is_none()) return nullptr;
-  const auto array = source.cast<Array<U>>();
-  require_shape(array, name, shape);
-  held_.push_back(array);
-  return array.data();
+Array<double> moved(Matrix<double>& matrix) {
+  auto* owned = new Matrix<double>(std::move(matrix));
+  const py::capsule owner(owned, [](void* data) { delete static_cast<Matrix<double>*>(data); });
+  return Array<double>({owned->rows(), owned->cols()}, owned->data(), owner);
+}
+
+py::object to_struct(std::initializer_list<std::pair<const char*, py::object>> fields) {
+  py::object result = py::module_::import("types").attr("SimpleNamespace")();
+  for (const auto& [name, value] : fields) py::setattr(result, name, value);
+  return result;
+}
+
+py::object values_of(py::handle samples) {
+  return py::hasattr(samples, "picks") ? samples.attr("values")
+                                       : py::reinterpret_borrow<py::object>(samples);
+}
+
+RowWeights::RowWeights(py::handle samples, Index count)
+    : own(Vector<double>::Ones(count)), of_class(own) {
+  Holder holder;
+  if (const auto* weights = holder.hold<double>(samples.attr("weights"), "weights", {count})) {
+    for (Index i = 0; i < count; ++i) own[i] = std::sqrt(weights[i]);
+  }
+  const py::object by_class = samples.attr("class_weights");
+  if (const auto* weights = holder.hold<double>(by_class, "class_weights", {kAnySize})) {
+    const auto* labels = holder.hold<std::int64_t>(samples.attr("labels"), "labels", {count});
+    const Index class_count = py::len(by_class);
+    for (Index i = 0; i < count; ++i) {
+      require(labels && labels[i] >= 0 && labels[i] < class_count, "labels is out of range");
+      of_class[i] = std::sqrt(weights[labels[i]]);
+    }
+  }
+  require(std::isfinite(own.sum() + of_class.sum()), "weights must be finite and not negative");
 }
 
 template <typename T>
-void HeldRows<T>::hold_sparse(const py::handle& matrix, Index height, Index width) {
+void HeldRows<T>::hold_sparse(py::handle matrix, Index height, Index width) {
   require(matrix.attr("format").cast<std::string>() == "csr", "sparse rows must be in CSR format");
   const Index stored = py::len(matrix.attr("data"));
   this->values = hold<T>(matrix.attr("data"), "data", {stored});
@@ -59,9 +87,43 @@ void HeldRows<T>::hold_sparse(const py::handle& matrix, Index height, Index widt
   this->row_starts = starts;
 }
 
+// A scatter row, of weight zero, is never centred, and only its class's weight multiplies it.
 template <typename T>
-HeldRows<T>::HeldRows(const py::handle& rows) {
-  const py::object values = rows.attr("values"), index = rows.attr("picks");
+void HeldRows<T>::set_gains(py::handle samples, const bool* unit_rows, bool weighted) {
+  const Index count = this->count, views = this->view_count();
+  const auto* present = hold<bool>(samples.attr("present"), "present", {count, views});
+  if (present && !std::memchr(present, false, count * views)) present = nullptr;
+  std::optional<RowWeights> weights;
+  if (weighted && !samples.attr("weights").is_none()) {
+    weights.emplace(samples, count);
+    if ((weights->own.array() == 1 && weights->of_class.array() == 1).all()) weights.reset();
+  }
+  const double* lengths = nullptr;
+  if (unit_rows && std::count(unit_rows, unit_rows + views, true)) {
+    lengths = hold<double>(samples.attr("squared_lengths"), "squared_lengths", {count, views});
+    require(lengths, "rows of unit length must have squared_lengths");
+  }
+  if (!present && !weights && !lengths) return;
+
+  gains_.resize(count, views);
+  if (present || weights) root_weights_.resize(count, views);
+  for (Index i = 0, at = 0; i < count; ++i) {
+    const double of_class = weights ? weights->of_class[i] : 1;
+    const double root = weights ? weights->own[i] * of_class : 1;
+    for (Index k = 0; k < views; ++k, ++at) {
+      const double has = !present || present[at];
+      const bool divides = lengths && unit_rows[k] && lengths[at] > 0;
+      gains_(i, k) = (root > 0 ? root : of_class) * (divides ? has / std::sqrt(lengths[at]) : has);
+      if (root_weights_.size()) root_weights_(i, k) = root * has;
+    }
+  }
+  this->gain = gains_.data();
+  this->root_weight = root_weights_.size() ? root_weights_.data() : nullptr;
+}
+
+template <typename T>
+HeldRows<T>::HeldRows(py::handle samples, py::handle scaling, bool weighted) {
+  const py::object values = values_of(samples);
   require(py::len(values.attr("shape")) == 2, "values must have two dimensions");
   const auto [height, width] = values.attr("shape").cast<std::pair<Index, Index>>();
   if (py::isinstance<py::array>(values)) {
@@ -69,16 +131,26 @@ HeldRows<T>::HeldRows(const py::handle& rows) {
   } else {
     hold_sparse(values, height, width);
   }
-  this->views = as_bounds(rows.attr("bounds"), "bounds", width);
-  const Index count = this->count = index.is_none() ? height : py::len(index);
-  this->index = hold<std::int64_t>(index, "picks", {count});
+  if (!py::hasattr(samples, "picks")) {
+    require(scaling.is_none() && width > 0, "a bare matrix must have columns, and no scaling");
+    this->count = height;
+    this->views = {0, width};
+    return;
+  }
+  this->views = as_bounds(samples.attr("bounds"), "bounds", width);
+  const py::object picks = samples.attr("picks");
+  const Index count = this->count = picks.is_none() ? height : py::len(picks);
+  this->index = hold<std::int64_t>(picks, "picks", {count});
   const auto in_range = [height = height](Index i) { return i >= 0 && i < height; };
   require(!this->index || std::all_of(this->index, this->index + count, in_range),
           "picks is out of range");
-  this->gain = hold<double>(rows.attr("gain"), "gain", {count, this->view_count()});
-  this->root_weight = hold<double>(rows.attr("lift"), "lift", {count, this->view_count()});
-  this->centre = hold<double>(rows.attr("centre"), "centre", {width});
-  this->scale = hold<double>(rows.attr("scale"), "scale", {width});
+  const bool* unit_rows = nullptr;
+  if (!scaling.is_none()) {
+    unit_rows = hold<bool>(scaling.attr("unit_rows"), "unit_rows", {this->view_count()});
+    this->centre = hold<double>(scaling.attr("centre"), "centre", {width});
+    this->scale = hold<double>(scaling.attr("scale"), "scale", {width});
+  }
+  set_gains(samples, unit_rows, weighted);
 }
 
 template class HeldRows<float>;

@@ -13,11 +13,14 @@
 namespace viewfold::bindings {
 
 namespace py = pybind11;
+using namespace py::literals;
+
+// NumPy's NPY_ARRAY_ALIGNED, for which pybind11 has no public name.
+constexpr int kAligned = 0x0100;
 
 // C-ordered and aligned. Anything else is converted.
 template <typename T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast |
-                                 py::detail::npy_api::NPY_ARRAY_ALIGNED_>;
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast | kAligned>;
 
 constexpr Index kAnySize = -1;
 
@@ -67,19 +70,53 @@ Array<T> to_array(const std::vector<T>& vector) {
   return Array<T>(static_cast<Index>(vector.size()), vector.data());
 }
 
-// Python's `Rows`, with every shape and index checked. It keeps the arrays alive.
-template <typename T>
-class HeldRows : public Rows<T> {
+// An array that takes over the matrix's memory.
+Array<double> moved(Matrix<double>& matrix);
+
+// A result with named fields. The package's _core.pyi declares those of each one.
+py::object to_struct(std::initializer_list<std::pair<const char*, py::object>> fields);
+
+// Checks arrays, and keeps them alive for as long as the core reads them.
+class Holder {
  public:
-  explicit HeldRows(const py::handle& rows);
+  // The data of `source`, which must have this shape, or null if it is None.
+  template <typename U>
+  const U* hold(py::handle source, const char* name, std::initializer_list<Index> shape) {
+    if (source.is_none()) return nullptr;
+    const auto array = source.cast<Array<U>>();
+    require_shape(array, name, shape);
+    held_.push_back(array);
+    return array.data();
+  }
 
  private:
-  template <typename U>
-  const U* hold(const py::handle& source, const char* name, std::initializer_list<Index> shape);
-  void hold_sparse(const py::handle& matrix, Index height, Index width);
-
   std::vector<py::object> held_;
 };
+
+// The weights of the rows of Python's `Samples`.
+struct RowWeights {
+  RowWeights(py::handle samples, Index count);
+
+  Vector<double> own;       // the root of each row's weight
+  Vector<double> of_class;  // the root of its class's weight
+};
+
+// Z for Python's `Samples`, or a bare matrix, under a `Scaling` or None.
+template <typename T>
+class HeldRows : public Rows<T>, private Holder {
+ public:
+  explicit HeldRows(py::handle samples, py::handle scaling = Py_None, bool weighted = true);
+  HeldRows(const HeldRows&) = delete;
+
+ private:
+  void hold_sparse(py::handle matrix, Index height, Index width);
+  void set_gains(py::handle samples, const bool* unit_rows, bool weighted);
+
+  Matrix<double> gains_, root_weights_;
+};
+
+// The matrix of a `Samples`, or a bare matrix itself.
+py::object values_of(py::handle samples);
 
 // Calls body(T{}) with T = float if `array` (dense or sparse) holds float32, else with double.
 template <typename Body>
@@ -88,11 +125,13 @@ py::object by_dtype(const py::handle& array, const Body& body) {
   return single ? py::object(body(float{})) : py::object(body(double{}));
 }
 
-// Calls body(T{}, rows) for Python's `Rows`.
+// Calls body(T{}, rows), in the precision of the samples.
 template <typename Body>
-py::object with_rows(const py::handle& rows, const Body& body) {
-  return by_dtype(rows.attr("values"),
-                  [&](auto zero) { return body(zero, HeldRows<decltype(zero)>(rows)); });
+py::object with_rows(py::handle samples, py::handle scaling, const Body& body,
+                     bool weighted = true) {
+  return by_dtype(values_of(samples), [&](auto zero) {
+    return body(zero, HeldRows<decltype(zero)>(samples, scaling, weighted));
+  });
 }
 
 // Honours Ctrl-C, and calls `progress(measure)`, unless it is None, after each iteration.

@@ -41,7 +41,7 @@ namespace {
 template <typename Body>
 py::object with_metric(py::handle query_source, py::handle reference_source, bool kernel,
                        const Body& body) {
-  return with_rows(reference_source, [&](auto zero, const auto& references) {
+  return with_rows(reference_source, py::none(), [&](auto zero, const auto& references) {
     using T = decltype(zero);
     const bool same = query_source.is_none();
     std::optional<HeldRows<T>> separate;
@@ -51,7 +51,7 @@ py::object with_metric(py::handle query_source, py::handle reference_source, boo
     require(queries.width() == references.width() && queries.sparse() == references.sparse(),
             "queries and references must have the same columns and storage");
     if (kernel) {
-      const Index height = reference_source.attr("values").attr("shape")[py::int_(0)].cast<Index>();
+      const Index height = values_of(reference_source).attr("shape")[py::int_(0)].cast<Index>();
       require(!references.sparse() && height == references.width(),
               "a kernel must be dense and square");
     }
@@ -72,7 +72,8 @@ py::object neighbours(py::handle query_source, py::handle reference_source, bool
       return kernel ? scan_neighbours(context, metric, count)
                     : find_neighbours(context, queries, references, metric, count);
     });
-    return py::make_tuple(to_array(found.indices), to_array(found.distances));
+    return to_struct(
+        {{"indices", to_array(found.indices)}, {"distances", to_array(found.distances)}});
   };
   return with_metric(query_source, reference_source, kernel, search);
 }
@@ -85,7 +86,8 @@ py::object predictors(py::handle query_source, py::handle reference_source, bool
     const Vector<double> errors = released(threads, [&](const Context& context) {
       return fit_local_predictors(context, make_metric(context), ridge, most, links);
     });
-    return py::make_tuple(Array<double>(links.nonZeros(), links.valuePtr()), to_array(errors));
+    return to_struct({{"weights", Array<double>(links.nonZeros(), links.valuePtr())},
+                      {"errors", to_array(errors)}});
   };
   return with_metric(query_source, reference_source, kernel, fit);
 }
@@ -99,9 +101,11 @@ py::object places(py::handle source, Index nodes) {
 }  // namespace
 
 void bind_graph(py::module_& module) {
-  module.def("nearest_neighbours", &neighbours);
+  module.def("nearest_neighbours", &neighbours, "queries"_a, "references"_a, "is_kernel"_a,
+             "count"_a, "threads"_a);
   module.def("breadth_first_places", &places);
-  module.def("local_predictors", &predictors);
+  module.def("local_predictors", &predictors, "queries"_a, "references"_a, "is_kernel"_a, "links"_a,
+             "ridge"_a, "most_links"_a, "threads"_a);
 }
 
 }  // namespace viewfold::bindings

@@ -1,8 +1,9 @@
-#include "bindings/convert.h"
-#include "lwdr/class_geometry.h"
-#include "lwdr/class_scores.h"
+// LWDR's solvers, and the reduction of its rows.
+#include "bindings/labels.h"
+#include "lwdr/margins.h"
 #include "lwdr/reduce.h"
 #include "lwdr/solve.h"
+#include "lwdr/subsample.h"
 
 namespace viewfold::bindings {
 namespace {
@@ -17,16 +18,29 @@ Vector<double> positive_vector(py::handle source, const char* name, Index size) 
   return values;
 }
 
-Labels read_labels(py::handle classes, const Array<double>& root_weights, Index count) {
-  Labels labels{as_bounds(classes, "classes", count),
-                as_vector(root_weights, "root_weights", count)};
-  const Vector<double>& u = labels.root_weights;
-  require(u.allFinite() && u.minCoeff() >= 0, "root_weights must be finite and not negative");
-  for (Index j = 0; j < count_parts(labels.class_bounds); ++j) {
-    const Index first = labels.class_bounds[j];
-    require(u.segment(first, labels.class_bounds[j + 1] - first).maxCoeff() > 0,
-            "a class has no weight");
+// The bounds of the classes that have rows in Python's `Samples`.
+Bounds class_bounds(py::handle samples, Index count) {
+  Holder holder;
+  const auto* labels = sorted_labels(holder, samples, count);
+  Bounds bounds{0};
+  while (bounds.back() < count) {
+    bounds.push_back(std::upper_bound(labels, labels + count, labels[bounds.back()]) - labels);
   }
+  return bounds;
+}
+
+void require_weight_in_each(const Bounds& parts, const Vector<double>& root_weights) {
+  for (Index k = 0; k < count_parts(parts); ++k) {
+    require(root_weights.segment(parts[k], parts[k + 1] - parts[k]).maxCoeff() > 0,
+            "each class or group must have some weight");
+  }
+}
+
+Labels read_labels(py::handle samples, Index count) {
+  require(count > 0, "there must be at least one row");
+  const RowWeights weights(samples, count);
+  const Labels labels{class_bounds(samples, count), weights.own.cwiseProduct(weights.of_class)};
+  require_weight_in_each(labels.class_bounds, labels.root_weights);
   return labels;
 }
 
@@ -58,22 +72,20 @@ ConstMapped<T> as_grams(const Array<T>& grams) {
   return {grams.data(), grams.shape(0) * n, n, {n}};
 }
 
-py::dict to_dict(const Solution& solution) {
-  constexpr const char* kStatus[] = {"converged", "out of iterations", "out of precision",
-                                     "broken down"};
-  using namespace py::literals;
-  return py::dict(
-      "status"_a = kStatus[static_cast<int>(solution.status)],
-      "coefficients"_a = to_array(solution.coefficients),
-      "kernel_weights"_a = to_array(solution.view_weights),
-      "view_norms"_a = to_array(solution.view_norms), "intercept"_a = to_array(solution.intercept),
-      "fitted"_a = to_array(solution.fitted), "left_out"_a = to_array(solution.left_out),
-      "objectives"_a = to_array(solution.objectives), "gap"_a = solution.gap);
+// None if the ridge fit broke down, or was not asked for them.
+py::object to_left_out(const Matrix<double>& features, const Labels& labels) {
+  if (features.size() == 0) return py::none();
+  const Vector<double> leads = margins(features, labels.class_bounds);
+  const double mean =
+      leads.dot(labels.root_weights.cwiseAbs2()) / labels.root_weights.squaredNorm();
+  return to_struct({{"features", to_array(features)},
+                    {"margins", to_array(leads)},
+                    {"mean_margin", py::float_(mean)}});
 }
 
 template <typename MakeRidge>
-py::dict solve(const Labels& labels, const Options& options, double work, int threads,
-               py::handle progress, const MakeRidge& make_ridge) {
+py::object solve(const Labels& labels, const Options& options, double work, py::handle settings,
+                 py::handle progress, const MakeRidge& make_ridge) {
   Solution solution;
   const auto run = [&](const Context& context) {
     try {
@@ -85,121 +97,137 @@ py::dict solve(const Labels& labels, const Options& options, double work, int th
       solution.status = Status::kBrokenDown;
     }
   };
-  released(threads, run, progress);
-  return to_dict(solution);
+  released(settings.attr("threads").cast<int>(), run, progress);
+  constexpr const char* kStatus[] = {"converged", "out of iterations", "out of precision",
+                                     "broken down"};
+  return to_struct({{"status", py::str(kStatus[static_cast<int>(solution.status)])},
+                    {"coefficients", to_array(solution.coefficients)},
+                    {"view_weights", to_array(solution.view_weights)},
+                    {"view_norms", to_array(solution.view_norms)},
+                    {"intercept", to_array(solution.intercept)},
+                    {"fitted", to_array(solution.fitted)},
+                    {"left_out", to_left_out(solution.left_out, labels)},
+                    {"objectives", to_array(solution.objectives)},
+                    {"gap", py::float_(solution.gap)}});
 }
 
-py::object solve_samples(const py::array& source, py::handle classes,
-                         const Array<double>& root_weights, py::handle settings,
-                         py::handle start_weights, bool leave_one_out, int threads,
-                         py::handle progress) {
-  return by_dtype(source, [&](auto zero) {
+py::object solve_samples(const py::array& source, py::handle targets, py::handle settings,
+                         py::handle start_weights, bool leave_one_out, py::handle progress) {
+  py::object solution = by_dtype(source, [&](auto zero) {
     using T = decltype(zero);
     const auto array = source.cast<Array<T>>();
     const ConstMapped<T> grams = as_grams(array);
-    const Labels labels = read_labels(classes, root_weights, grams.cols());
+    const Labels labels = read_labels(targets, grams.cols());
     const Options options = read_options(settings, start_weights, array.shape(0), leave_one_out);
-    return solve(labels, options, 1.0 * grams.size() * grams.cols(), threads, progress,
+    return solve(labels, options, 1.0 * grams.size() * grams.cols(), settings, progress,
                  [&](const Context& context) {
                    return make_sample_ridge<T>(context, grams, labels.root_weights,
                                                options.fit_intercept);
                  });
   });
+  solution.attr("space") = "sample";
+  return solution;
 }
 
-py::object solve_features(py::handle source, py::handle classes, const Array<double>& root_weights,
-                          py::handle settings, py::handle start_weights, int threads,
-                          py::handle progress) {
-  return with_rows(source, [&](auto zero, const auto& rows) {
-    const Labels labels = read_labels(classes, root_weights, rows.count);
+// Each iteration reads the rows twice, so dense ones are scaled once beforehand. That is done in
+// their own precision S, before they are rounded to T, or a large mean would cost digits.
+template <typename T, typename S>
+std::unique_ptr<Ridge> ridge_on_scaled_copy(const Context& context, const Rows<S>& source,
+                                            Matrix<T>& values, Rows<T>& rows) {
+  Matrix<S> scaled(source.count, source.width());
+  densify<S>(context, source, scaled);
+  if constexpr (std::is_same_v<T, S>) {
+    values.swap(scaled);
+  } else {
+    values = scaled.template cast<T>();
+  }
+  rows = {values.data(), nullptr, nullptr, source.count, source.views};
+  return make_feature_ridge<T>(context, rows);
+}
+
+py::object solve_features(py::handle samples, py::handle scaling, bool single_precision,
+                          py::handle settings, py::handle start_weights, py::handle progress) {
+  py::object solution = with_rows(samples, scaling, [&](auto zero, const auto& rows) {
+    using S = decltype(zero);
+    const Labels labels = read_labels(samples, rows.count);
     const Options options = read_options(settings, start_weights, rows.view_count(), false);
     const double work = rows.entries() * (rows.width() + 10 * count_parts(labels.class_bounds));
-    return solve(labels, options, work, threads, progress, [&](const Context& context) {
-      return make_feature_ridge<decltype(zero)>(context, rows);
+    std::pair<Matrix<float>, Rows<float>> single;
+    std::pair<Matrix<S>, Rows<S>> own;
+    return solve(labels, options, work, settings, progress, [&](const Context& context) {
+      if (rows.sparse()) return make_feature_ridge<S>(context, rows);
+      if (single_precision) return ridge_on_scaled_copy(context, rows, single.first, single.second);
+      return ridge_on_scaled_copy(context, rows, own.first, own.second);
     });
   });
+  solution.attr("space") = "feature";
+  return solution;
 }
 
-py::object left_out(const py::array& source, py::handle classes, const Array<double>& root_weights,
-                    py::handle view_weights, double shift, bool learn_view_weights, int threads) {
+py::object left_out(const py::array& source, py::handle targets, py::handle settings,
+                    py::handle start_weights, double shift) {
   return by_dtype(source, [&](auto zero) -> py::object {
     using T = decltype(zero);
     const auto array = source.cast<Array<T>>();
     const ConstMapped<T> grams = as_grams(array);
-    const Labels labels = read_labels(classes, root_weights, grams.cols());
-    const Vector<double> weights = positive_vector(view_weights, "view_weights", array.shape(0));
+    const Labels labels = read_labels(targets, grams.cols());
+    const Options options = read_options(settings, start_weights, array.shape(0), true);
     Matrix<double> predictions;
     try {
-      released(threads, [&](const Context& context) {
+      released(settings.attr("threads").cast<int>(), [&](const Context& context) {
         with_team(context, 0.1 * grams.cols() * grams.cols() * grams.cols(), [&] {
           const auto ridge = make_sample_ridge<T>(context, grams, labels.root_weights, true);
-          predictions = left_out_ridge(context, labels, weights, shift, learn_view_weights, *ridge);
+          predictions = left_out_ridge(context, labels, options.start_weights, shift,
+                                       options.learn_view_weights, *ridge);
         });
       });
     } catch (const Breakdown&) {
       return py::none();
     }
-    return to_array(predictions);
+    return to_left_out(predictions, labels);
   });
 }
 
-py::object reduce(py::handle source, py::handle groups, const Array<double>& root_weights,
-                  int threads) {
-  return with_rows(source, [&](auto zero, const auto& rows) -> py::object {
-    require(!rows.centre && !rows.scale, "reduce_groups takes rows without a centre or scale");
-    const Labels labels = read_labels(groups, root_weights, rows.count);
-    Result<double> reduced(count_parts(labels.class_bounds) * (rows.width() + 1), rows.width());
+py::object reduce(py::handle samples, py::handle scaling, py::handle group_bounds, int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) -> py::object {
+    require(!rows.centre && !rows.scale, "the rows to reduce must have no centre or scale");
+    const Bounds groups = as_bounds(group_bounds, "group_bounds", rows.count);
+    const Vector<double> roots = read_labels(samples, rows.count).root_weights;
+    require_weight_in_each(groups, roots);
+    Result<double> reduced(count_parts(groups) * (rows.width() + 1), rows.width());
     const bool finite = released(threads, [&](const Context& context) {
-      return reduce_groups<decltype(zero)>(context, rows, labels.class_bounds, labels.root_weights,
-                                           reduced.matrix);
+      return reduce_groups<decltype(zero)>(context, rows, groups, roots, reduced.matrix);
     });
     return finite ? py::object(reduced.array) : py::none();
   });
 }
 
-py::tuple geometry(const Array<double>& source, py::handle classes,
-                   const Array<double>& root_weights, double floor, int threads) {
-  const auto fitted = as_matrix(source, "fitted");
-  const Labels labels = read_labels(classes, root_weights, fitted.rows());
-  const ClassGeometry found = released(threads, [&](const Context& context) {
-    return class_geometry(context, fitted, labels, floor);
-  });
-  return py::make_tuple(to_array(found.means), to_array(found.metric), found.mean_square);
-}
-
-py::object scores(const Array<double>& source, const Array<double>& anchors, py::handle classes,
-                  const Array<double>& weights, const Array<double>& quotas,
-                  const Array<double>& bias, const Array<double>& gain,
-                  const Array<double>& centres, int threads) {
-  const auto features = as_matrix(source, "features");
-  const auto directions = as_matrix(anchors, "anchors", kAnySize, features.cols());
-  const Bounds bounds = as_bounds(classes, "classes", directions.rows());
-  const Index count = count_parts(bounds);
-  const Rule rule{directions,
-                  bounds,
-                  as_vector(weights, "weights", directions.rows()),
-                  as_vector(quotas, "quotas", count),
-                  as_vector(bias, "bias", count),
-                  as_vector(gain, "gain", count),
-                  as_matrix(centres, "centres", centres.size() ? count : 0, features.cols())};
-  require((rule.quotas.array() > 0).all() && (rule.weights.array() > 0).all() &&
-              (rule.gain.array() >= 0).all(),
-          "weights, quotas and gain must be positive");
-  Result<double> out(features.rows(), count);
-  released(threads,
-           [&](const Context& context) { class_scores(context, features, rule, out.matrix); });
-  return out.array;
+// None if no class has more rows than the limit.
+py::object bounded(py::handle samples, Index limit) {
+  const Index count = py::len(samples.attr("weights"));
+  Holder holder;
+  const auto* keys = holder.hold<std::uint64_t>(samples.attr("keys"), "keys", {count});
+  const auto* weights = holder.hold<double>(samples.attr("weights"), "weights", {count});
+  require(keys && limit > 0, "the samples must have keys, and the limit must be positive");
+  const Bounds bounds = class_bounds(samples, count);
+  const auto is_larger = [&](Index first, Index end) { return end - first > limit; };
+  if (std::adjacent_find(bounds.begin(), bounds.end(), is_larger) == bounds.end())
+    return py::none();
+  const Subsample found = released(
+      1, [&](const Context& context) { return subsample(context, bounds, keys, weights, limit); });
+  return to_struct({{"rows", to_array(found.rows)}, {"weights", to_array(found.weights)}});
 }
 
 }  // namespace
 
 void bind_lwdr(py::module_& module) {
-  module.def("solve_in_sample_space", &solve_samples);
-  module.def("solve_in_feature_space", &solve_features);
+  module.def("solve_in_sample_space", &solve_samples, "grams"_a, "targets"_a, "settings"_a,
+             "start_weights"_a, "leave_one_out"_a, "progress"_a);
+  module.def("solve_in_feature_space", &solve_features, "samples"_a, "scaling"_a,
+             "single_precision"_a, "settings"_a, "start_weights"_a, "progress"_a);
   module.def("left_out_ridge", &left_out);
+  module.def("subsample", &bounded);
   module.def("reduce_groups", &reduce);
-  module.def("class_geometry", &geometry);
-  module.def("class_scores", &scores);
 }
 
 }  // namespace viewfold::bindings

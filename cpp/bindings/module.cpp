@@ -5,6 +5,7 @@ namespace viewfold::bindings {
 
 void bind_rows(py::module_& module);
 void bind_lwdr(py::module_& module);
+void bind_rule(py::module_& module);
 void bind_graph(py::module_& module);
 void bind_concepts(py::module_& module);
 void bind_parts(py::module_& module);
@@ -18,6 +19,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("eigen_version") = EIGEN_VERSION_STRING;
   bindings::bind_rows(module);
   bindings::bind_lwdr(module);
+  bindings::bind_rule(module);
   bindings::bind_graph(module);
   bindings::bind_concepts(module);
   bindings::bind_parts(module);

@@ -4,40 +4,43 @@
 #include "bindings/convert.h"
 #include "linalg/products.h"
 #include "rows/gram.h"
+#include "rows/sparsify.h"
 #include "rows/statistics.h"
 
 namespace viewfold::bindings {
 namespace {
 
-py::object scan(py::handle source, bool with_keys, int threads) {
-  return with_rows(source, [&](auto, const auto& rows) {
-    require(!rows.gain, "scan_rows takes rows without a gain");
+py::object scan(py::handle samples, bool with_keys, int threads) {
+  return with_rows(samples, py::none(), [&](auto, const auto& rows) {
+    require(!rows.gain, "the samples to scan must have no weights or missing views");
     Result<double> lengths(rows.count, rows.view_count());
     Array<std::uint64_t> keys(with_keys ? rows.count : 0);
     std::uint64_t* key_data = with_keys ? keys.mutable_data() : nullptr;
     released(threads,
              [&](const Context& context) { scan_rows(context, rows, lengths.matrix, key_data); });
-    return py::make_tuple(lengths.array, keys);
+    return to_struct(
+        {{"squared_lengths", lengths.array}, {"keys", with_keys ? py::object(keys) : py::none()}});
   });
 }
 
-py::object moments(py::handle source, int threads) {
-  return with_rows(source, [&](auto, const auto& rows) {
+py::object moments(py::handle samples, py::handle scaling, int threads) {
+  return with_rows(samples, scaling, [&](auto, const auto& rows) {
     const ColumnMoments found =
         released(threads, [&](const Context& context) { return column_moments(context, rows); });
-    return py::make_tuple(to_array(found.mean), to_array(found.variance));
+    return to_struct({{"mean", to_array(found.mean)}, {"variance", to_array(found.variance)}});
   });
 }
 
-py::object levels(py::handle source) {
-  return with_rows(source, [&](auto, const auto& rows) {
+py::object constants(py::handle samples) {
+  const auto find = [&](auto, const auto& rows) {
     return to_array(
         released(1, [&](const Context& context) { return constant_values(context, rows); }));
-  });
+  };
+  return with_rows(samples, py::none(), find, /*weighted=*/false);
 }
 
-py::object dense(py::handle source, int threads) {
-  return with_rows(source, [&](auto zero, const auto& rows) {
+py::object as_dense_matrix(py::handle samples, py::handle scaling, int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
     using T = decltype(zero);
     Result<T> out(rows.count, rows.width());
     released(threads, [&](const Context& context) { densify<T>(context, rows, out.matrix); });
@@ -45,8 +48,41 @@ py::object dense(py::handle source, int threads) {
   });
 }
 
-py::object grams(py::handle source, int threads) {
-  return with_rows(source, [&](auto zero, const auto& rows) {
+py::object scale_in_place(py::handle samples, py::handle scaling, int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
+    using T = decltype(zero);
+    require(!rows.sparse() && !rows.index, "the samples to overwrite must be all of a dense array");
+    auto array = values_of(samples).cast<Array<T>>();
+    Mapped<T> out(array.mutable_data(), rows.count, rows.width(), {rows.width()});
+    released(threads, [&](const Context& context) {
+      parallel_blocks(context, rows.count, ceil_div(1 << 12, rows.width()),
+                      kStreamCost * out.size(), [&](Index first, Index size) {
+                        Matrix<T> tile(size, rows.width());
+                        load_tile<T>(rows, first, 0, tile);
+                        std::copy_n(tile.data(), tile.size(), &out(first, 0));
+                      });
+    });
+    return array;
+  });
+}
+
+py::object as_sparse_matrix(py::handle samples, py::handle scaling, int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
+    using T = decltype(zero);
+    const auto starts =
+        released(threads, [&](const Context& context) { return count_non_zeros(context, rows); });
+    Array<T> data(starts.back());
+    Array<std::int64_t> indices(starts.back());
+    T* const values = data.mutable_data();
+    std::int64_t* const columns = indices.mutable_data();
+    released(threads,
+             [&](const Context& context) { sparsify(context, rows, starts, columns, values); });
+    return to_struct({{"data", data}, {"indices", indices}, {"indptr", to_array(starts)}});
+  });
+}
+
+py::object grams(py::handle samples, py::handle scaling, int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
     using T = decltype(zero);
     Result<T> out(rows.view_count() * rows.count, rows.count);
     released(threads, [&](const Context& context) { sample_grams<T>(context, rows, out.matrix); });
@@ -54,9 +90,10 @@ py::object grams(py::handle source, int threads) {
   });
 }
 
+// A projection describes each row by itself, so only the back projection counts the weights.
 template <bool Back>
-py::object product(py::handle source, py::handle right, int threads) {
-  return with_rows(source, [&](auto zero, const auto& rows) {
+py::object product(py::handle samples, py::handle scaling, py::handle right, int threads) {
+  const auto compute = [&](auto zero, const auto& rows) {
     using T = decltype(zero);
     const auto array = right.cast<Array<T>>();
     const auto matrix = as_matrix(array, "the right factor", Back ? rows.count : rows.width());
@@ -65,10 +102,11 @@ py::object product(py::handle source, py::handle right, int threads) {
       (Back ? back_project<T> : project<T>)(context, rows, matrix, out.matrix);
     });
     return out.array;
-  });
+  };
+  return with_rows(samples, scaling, compute, /*weighted=*/Back);
 }
 
-// NumPy's own change of order walks one of the two arrays against the cache, on one thread.
+// A blocked, threaded transpose. NumPy's own copy misses the cache on one of the two arrays.
 py::object row_major(const py::array& source, int threads) {
   return by_dtype(source, [&](auto zero) {
     using T = decltype(zero);
@@ -76,7 +114,7 @@ py::object row_major(const py::array& source, int threads) {
     require_shape(source, "values", {kAnySize, kAnySize});
     require(py::isinstance<py::array_t<T>>(source) && source.strides(0) == kItem &&
                 source.strides(1) % kItem == 0 && source.strides(1) >= source.shape(0) * kItem &&
-                (source.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_),
+                (source.flags() & kAligned),
             "values must be aligned floats, stored by column");
     const ConstMapped<T> columns(static_cast<const T*>(source.data()), source.shape(1),
                                  source.shape(0), {source.strides(1) / kItem});
@@ -96,8 +134,10 @@ py::object row_major(const py::array& source, int threads) {
 void bind_rows(py::module_& module) {
   module.def("scan_rows", &scan);
   module.def("column_moments", &moments);
-  module.def("constant_levels", &levels);
-  module.def("densify", &dense);
+  module.def("constant_values", &constants);
+  module.def("densify", &as_dense_matrix);
+  module.def("scale_in_place", &scale_in_place);
+  module.def("sparsify", &as_sparse_matrix);
   module.def("sample_grams", &grams);
   module.def("project", &product<false>);
   module.def("back_project", &product<true>);

@@ -6,10 +6,16 @@
 namespace viewfold {
 namespace {
 
+// The fit term's weight for each unit of the graph's leak.
 constexpr double kFitPerLeak = 2;
+// A graph with no leak still gives the fit term this share of its eigengap, to join its components.
+constexpr double kTieBreak = 1e-3;
+// The directions of the kernel that the fit term keeps, which bounds the cost of each product.
 constexpr Index kFitRank = 16;
+// Runs of k-means, of which the best cut is kept.
 constexpr Index kCandidates = 8;
-constexpr Index kPointsPerCluster = 256;  // k-means sees a sample of about this size
+// k-means finds its centres on a subsample of about this many points, to bound its cost.
+constexpr Index kPointsPerCluster = 256, kFewestPoints = 4096;
 
 // F with FFᵀ ≈ D^(1/2) K D^(1/2) for the centred kernel, scaled to norm 1. It is the Nyström
 // approximation on the graph's eigenvectors, and so takes one product with K.
@@ -58,30 +64,31 @@ std::vector<Indices> candidates(const Context& context, Points points, Index pin
   const Indices pivots = pivot_rows(context, points, clusters, pinned);
   for (Index i = 0; i < n; ++i) points.row(i).normalize();
   Indices chosen;
-  const double share = static_cast<double>(std::max<Index>(kPointsPerCluster * clusters, 4096)) / n;
+  const double share =
+      static_cast<double>(std::max<Index>(kPointsPerCluster * clusters, kFewestPoints)) / n;
   for (Index i = 0; i < n; ++i) {
     if (i < pinned || draw(random) < share) chosen.push_back(i);
   }
-  const Points sample = points(chosen, Eigen::placeholders::all);
+  const Points subsample = points(chosen, Eigen::placeholders::all);
   const std::uint64_t seed = random();
   std::vector<Indices> found(kCandidates);
-  parallel_for(context, kCandidates, 100.0 * sample.size() * clusters, [&](Index c) {
+  parallel_for(context, kCandidates, 100.0 * subsample.size() * clusters, [&](Index c) {
     std::mt19937_64 own(seed + c);
     Points centres = c == 0 ? points(pivots, Eigen::placeholders::all)
-                            : random_centres(context, sample, clusters, pinned, own);
-    // A cluster that the pivots found may be too small to be in the sample.
-    found[c] = lloyd(context, c == 0 ? points : sample, pinned, centres).labels;
+                            : random_centres(context, subsample, clusters, pinned, own);
+    // A cluster that the pivots found may be too small to be in the subsample.
+    found[c] = lloyd(context, c == 0 ? points : subsample, pinned, centres).labels;
     if (Index(found[c].size()) < n) found[c] = assign(context, points, centres, pinned).labels;
   });
   return found;
 }
 
 // Numbers the unlabelled clusters in order of appearance, so that equal partitions are equal.
-Indices renumbered(Indices labels, Index classes, Index clusters) {
+Indices renumbered(Indices labels, Index class_count, Index clusters) {
   Indices numbers(clusters, -1);
-  Index next = classes;
+  Index next = class_count;
   for (Index& label : labels) {
-    if (label < classes) continue;
+    if (label < class_count) continue;
     if (numbers[label] < 0) numbers[label] = next++;
     label = numbers[label];
   }
@@ -90,43 +97,32 @@ Indices renumbered(Indices labels, Index classes, Index clusters) {
 
 }  // namespace
 
-Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& affinity,
-                       const Groups& groups, const SpectralOptions& options) {
-  if (options.clusters == 1) return Indices(groups.count(), 0);
-  // Where neighbours say little about a sample, the cheapest cuts are often inside a large cluster.
-  // So we cut a few more, and let the clusters' means tell which of them belong together.
-  const Index spare = options.trust < 1 ? options.clusters / 4 + 1 : 0;
-  const Index clusters = std::min(options.clusters + spare, groups.count());
-  const Index components = options.components;
+Indices spectral_start(const Context& context, const Kernel& kernel, const Groups& groups,
+                       const Spectrum& spectrum, const SpectralOptions& options) {
+  const Graph& affinity = spectrum.affinity;
+  const Index parts = options.parts;
   const Vector<double> roots = row_sums(affinity).cwiseSqrt();
-  std::mt19937_64 random(options.seed);
+  Eigenpairs pairs = spectrum.pairs;
+  std::mt19937_64 random = spectrum.random;
 
-  // The block holds every component, so that the fit term can choose which to join. A graph in
-  // still more pieces says little, and then the fit term leads.
-  const bool shattered = components > 4 * clusters;
-  const Index needed = shattered ? clusters : std::max(clusters, components);
-  const Index width =
-      std::min(ceil_div(needed + std::max<Index>(6, needed / 6), 8) * 8, groups.count());
-  Eigenpairs pairs = leading_eigenpairs(context, affinity, clusters, width, random);
-
-  const double leak = 1 - pairs.values.segment(1, clusters - 1).mean();
-  const double tie_break = std::max(1e-3 * (1 - pairs.values[width - 1]), 1e-12);
-  const double weight = shattered ? 1 : kFitPerLeak * std::max(leak, tie_break);
+  const double leak = 1 - pairs.values.segment(1, parts - 1).mean();
+  const double tie_break = std::max(kTieBreak * (1 - pairs.values.tail(1)[0]), 1e-12);
+  const double weight = options.fit_leads ? 1 : kFitPerLeak * std::max(leak, tie_break);
   const Dense fit = fit_factor(context, kernel, groups, roots, pairs.vectors);
-  // The constant vector is lifted too, so that it stays among the leading ones.
+  // The constant vector gets the same boost, so that it stays among the leading ones.
   Dense factor(fit.rows(), fit.cols() + 1);
   factor << fit, roots.normalized();
   factor *= std::sqrt(weight);
-  add_low_rank(context, affinity, factor, weight, clusters, pairs);
+  add_low_rank(context, affinity, factor, weight, parts, pairs);
 
-  std::vector<Indices> found = candidates(context, pairs.vectors.leftCols(clusters).cast<float>(),
+  std::vector<Indices> found = candidates(context, pairs.vectors.leftCols(parts).cast<float>(),
                                           groups.class_count(), random);
   Vector<double> scores(found.size());
-  parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8), [&](Index c) {
-    scores[c] = association(affinity, roots, factor, found[c], clusters);
-  });
+  parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8),
+               [&](Index c) { scores[c] = association(affinity, roots, factor, found[c], parts); });
   Indices& labels = found[std::max_element(scores.begin(), scores.end()) - scores.begin()];
-  if (spare) join_clusters(context, kernel, affinity, groups, clusters, options.clusters, labels);
+  if (parts > options.clusters)
+    join_clusters(context, kernel, affinity, groups, parts, options.clusters, labels);
   return renumbered(labels, groups.class_count(), options.clusters);
 }
 

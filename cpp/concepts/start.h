@@ -1,8 +1,8 @@
 // The partition from which the factorization starts.
 //
-// Both starts first use the graph alone, and measure how much of it their clusters leak. Then they
-// bring in the fit term, with a weight in proportion to that leak: a graph that splits cleanly is
-// left alone, and a noisy one is corrected by the directions of the data.
+// Both starts first use the graph alone, and measure its leak: the share of its weight that their
+// clusters cut. Then they bring in the fit term, with a weight in proportion to the leak. A graph
+// that splits cleanly is left alone, and a noisy one is corrected by the directions of the data.
 #pragma once
 
 #include "concepts/groups.h"
@@ -10,18 +10,24 @@
 
 namespace viewfold {
 
-struct SpectralOptions {
-  Index clusters;
-  Index components;  // of the graph
-  double trust;      // the variance of the samples that neighbours explain, over the rest
-  std::uint64_t seed;
+// What the spectral start needs of the graph. It serves any number of clusters up to its width.
+struct Spectrum {
+  Graph affinity;          // between the rows of Z
+  Eigenpairs pairs;        // the leading ones of the normalised affinity
+  std::mt19937_64 random;  // as the eigensolver left it
 };
 
-// Each takes the affinity between the rows of Z, and returns a cluster for each of them.
+struct SpectralOptions {
+  Index clusters;
+  Index parts;     // cut the graph into this many, and join them until `clusters` are left
+  bool fit_leads;  // whether the fit term weighs as much as the graph, whatever the leak
+};
+
+// Each start returns a cluster for each row of Z.
 
 // Clusters an embedding by eigenvectors. Labelled class c is in cluster c.
-Indices spectral_start(const Context& context, const Kernel& kernel, const Graph& affinity,
-                       const Groups& groups, const SpectralOptions& options);
+Indices spectral_start(const Context& context, const Kernel& kernel, const Groups& groups,
+                       const Spectrum& spectrum, const SpectralOptions& options);
 
 // Spreads the labels over the graph, when every cluster is a labelled class.
 Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& affinity,

@@ -1,29 +1,28 @@
 // Each SIMD lane follows one query, so selecting the nearest anchors takes no branches.
-#include "lwdr/class_scores.h"
-
 #include <cmath>
 
 #include "linalg/products.h"
+#include "lwdr/rule.h"
 
 namespace viewfold::lwdr {
 namespace {
 
-constexpr Index kLanes = 16;
-using Lanes = Eigen::Array<double, 1, kLanes>;
-using LaneRows = Eigen::Array<double, Eigen::Dynamic, kLanes, Eigen::RowMajor>;
+constexpr Index kQueryLanes = 16;
+using QueryLanes = Eigen::Array<double, 1, kQueryLanes>;
+using LaneRows = Eigen::Array<double, Eigen::Dynamic, kQueryLanes, Eigen::RowMajor>;
 
 // Keeps the `count` largest rows of `cosines` in each lane of `best`, in descending order.
-Lanes mean_of_largest(const LaneRows& cosines, Index size, Index count, LaneRows& best) {
+QueryLanes mean_of_largest(const LaneRows& cosines, Index size, Index count, LaneRows& best) {
   for (Index i = 0; i < size; ++i) {
-    Lanes value = cosines.row(i);
+    QueryLanes value = cosines.row(i);
     for (Index slot = 0; slot < std::min(i, count); ++slot) {
-      const Lanes held = best.row(slot);
+      const QueryLanes held = best.row(slot);
       best.row(slot) = held.max(value);
       value = held.min(value);
     }
     if (i < count) best.row(i) = value;
   }
-  Lanes sum = Lanes::Zero();
+  QueryLanes sum = QueryLanes::Zero();
   for (Index slot = 0; slot < count; ++slot) sum += best.row(slot);
   return sum / count;
 }
@@ -43,45 +42,49 @@ double weighted_mean_of_largest(std::vector<std::pair<double, double>>& candidat
 
 }  // namespace
 
-void class_scores(const Context& context, In<double> features, const Rule& rule,
+void class_scores(const Context& context, In<double> features, const MappedRule& rule,
                   Out<double> scores) {
-  const Index classes = count_parts(rule.classes), c = features.cols();
+  const Index class_count = count_parts(rule.class_bounds), c = features.cols();
   Index largest = 0;
-  std::vector<char> uniform(classes);
-  for (Index j = 0; j < classes; ++j) {
-    const Index first = rule.classes[j], size = rule.classes[j + 1] - first;
+  std::vector<char> uniform(class_count);
+  for (Index j = 0; j < class_count; ++j) {
+    const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
     largest = std::max(largest, size);
     uniform[j] = (rule.weights.segment(first, size).array() == 1).all() &&
                  rule.quotas[j] == std::floor(rule.quotas[j]) && rule.quotas[j] <= size;
   }
   const Vector<double> centre_squares = rule.centres.rowwise().squaredNorm();
 
-  const double work = 1.0 * features.rows() * rule.anchors.rows() * (c + 2 * std::sqrt(largest));
-  parallel_blocks(context, features.rows(), 4 * kLanes, work, [&](Index start, Index count) {
-    Matrix<double> queries = Matrix<double>::Zero(c, kLanes), along(rule.centres.rows(), kLanes);
-    LaneRows cosines(largest, kLanes), best(largest, kLanes);
-    Lanes lengths = Lanes::Zero(), nearness = Lanes::Zero();
+  const double work = 1.0 * features.rows() * rule.anchors.rows() * (c + 2 * std::sqrt(largest)) +
+                      1.0 * features.size() * c;
+  parallel_blocks(context, features.rows(), 4 * kQueryLanes, work, [&](Index start, Index count) {
+    Matrix<double> points = features.middleRows(start, count).rowwise() + rule.offset.transpose();
+    if (rule.metric.size()) multiply<double>(context, Matrix<double>(points), rule.metric, points);
+    Matrix<double> queries = Matrix<double>::Zero(c, kQueryLanes),
+                   along(rule.centres.rows(), kQueryLanes);
+    LaneRows cosines(largest, kQueryLanes), best(largest, kQueryLanes);
+    QueryLanes lengths = QueryLanes::Zero(), nearness = QueryLanes::Zero();
     std::vector<std::pair<double, double>> candidates;
-    for (Index row = start; row < start + count; row += kLanes) {
-      const Index used = std::min(kLanes, start + count - row);
+    for (Index row = start; row < start + count; row += kQueryLanes) {
+      const Index used = std::min(kQueryLanes, start + count - row);
       for (Index q = 0; q < used; ++q) {
         double squares = 0;
-        for (const double value : features.row(row + q)) squares += value * value;
+        for (const double value : points.row(row - start + q)) squares += value * value;
         lengths[q] = std::sqrt(squares);
-        queries.col(q) = features.row(row + q) * (squares > 0 ? 1 / lengths[q] : 0);
+        queries.col(q) = points.row(row - start + q) * (squares > 0 ? 1 / lengths[q] : 0);
       }
       multiply<double>(context, rule.centres, queries, along);
-      for (Index j = 0; j < classes; ++j) {
-        const Index first = rule.classes[j], size = rule.classes[j + 1] - first;
+      for (Index j = 0; j < class_count; ++j) {
+        const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
         multiply<double>(context, rule.anchors.middleRows(first, size), queries,
-                         Mapped<double>(cosines.data(), size, kLanes, {kLanes}));
+                         Mapped<double>(cosines.data(), size, kQueryLanes, {kQueryLanes}));
         if (uniform[j]) nearness = mean_of_largest(cosines, size, Index(rule.quotas[j]), best);
         for (Index q = 0; !uniform[j] && q < used; ++q) {
           candidates.resize(size);
           for (Index i = 0; i < size; ++i) candidates[i] = {cosines(i, q), rule.weights[first + i]};
           nearness[q] = weighted_mean_of_largest(candidates, rule.quotas[j]);
         }
-        Lanes score = rule.bias[j] - rule.gain[j] * (1 - nearness);
+        QueryLanes score = rule.bias[j] - rule.gain[j] * (1 - nearness);
         if (along.size())
           score += lengths * (along.row(j).array() - lengths / 2) - centre_squares[j] / 2;
         scores.col(j).segment(row, used) = score.head(used);

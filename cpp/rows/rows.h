@@ -12,9 +12,9 @@ namespace viewfold {
 //
 //     Z[i, j] = (gain[i, k] · X[index[i], j] − root_weight[i, k] · centre[j]) · scale[j]
 //
-// The gain holds row weights and lengths, and the root_weight holds row weights. X is not read
-// where the gain is zero, so a missing view may hold NaN. Each array may be null, and then changes
-// nothing.
+// root_weight is the root of the number of samples that the row stands for, and 0 in a view that it
+// lacks. The gain also divides by the row's length, where the scaling asks for that. X is not read
+// where the gain is zero, so a missing view may hold NaN. A null array changes nothing.
 template <typename T>
 struct Rows {
   const T* values = nullptr;                 // row-major, or the stored entries if sparse
@@ -42,7 +42,7 @@ struct Rows {
   double centre_at(Index j) const { return centre ? centre[j] : 0; }
   double scale_at(Index j) const { return scale ? scale[j] : 1; }
 
-  // The hardware cannot predict a jump to another row, and a short run ends before it learns.
+  // Rows are short and scattered in memory, so the hardware's own prefetcher does not follow them.
   void prefetch(Index i, Index first, Index end) const {
     if (sparse() || i >= count) return;
     const T* row = dense_row(i);

@@ -1,123 +1,164 @@
-"""The interface that every variant of the compiled core shares. `threads=0` follows OpenMP."""
+"""The interface that every variant of the compiled core shares. `threads=0` follows OpenMP.
 
-from collections.abc import Callable
-from typing import Any
+The classes here describe the named fields of results. Only `Spectrum` exists at run time.
+"""
+
+from typing import Any, TypeAlias
 
 from numpy import ndarray
 
-from viewfold._concepts.labels import Groups
-from viewfold._concepts.space import KernelRows
-from viewfold._lwdr.settings import Settings
-from viewfold._samples import Rows
+from viewfold._classify.settings import Settings
+from viewfold._cluster.factorize import Objective
+from viewfold._cluster.groups import Groups
+from viewfold._cluster.products import InnerProducts
+from viewfold._cluster.settings import ConceptSettings
+from viewfold._cluster.start import Factors
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.progress import Progress
+
+# Samples, or a bare dense or CSR matrix. With a scaling, they stand for the matrix Z of
+# cpp/rows/rows.h, whose rows are multiplied by the roots of their weights except in `project`.
+Rows: TypeAlias = Samples | Any
 
 eigen_version: str
 
+class RowScan:
+    squared_lengths: ndarray
+    keys: Any  # None unless asked for
+
+class Moments:
+    mean: ndarray
+    variance: ndarray
+
+class CsrArrays:
+    data: ndarray
+    indices: ndarray
+    indptr: ndarray
+
 def openmp_threads() -> int: ...
-def scan_rows(rows: Rows, with_keys: bool, threads: int, /) -> tuple[ndarray, ndarray]: ...
-def column_moments(rows: Rows, threads: int, /) -> tuple[ndarray, ndarray]: ...
-def constant_levels(rows: Rows, /) -> ndarray: ...
-def densify(rows: Rows, threads: int, /) -> ndarray: ...
-def sample_grams(rows: Rows, threads: int, /) -> ndarray: ...
-def project(rows: Rows, coefficients: ndarray, threads: int, /) -> ndarray: ...
-def back_project(rows: Rows, dual: ndarray, threads: int, /) -> ndarray: ...
+def scan_rows(rows: Rows, with_keys: bool, threads: int, /) -> RowScan: ...
+def column_moments(rows: Rows, scaling: Scaling | None, threads: int, /) -> Moments: ...
+def constant_values(rows: Rows, /) -> ndarray: ...
+def densify(rows: Rows, scaling: Scaling | None, threads: int, /) -> ndarray: ...
+def scale_in_place(rows: Samples, scaling: Scaling, threads: int, /) -> ndarray: ...
+def sparsify(rows: Rows, scaling: Scaling | None, threads: int, /) -> CsrArrays: ...
+def sample_grams(rows: Rows, scaling: Scaling | None, threads: int, /) -> ndarray: ...
+def project(rows: Rows, scaling: Scaling | None, right: ndarray, threads: int, /) -> ndarray: ...
+def back_project(
+    rows: Rows, scaling: Scaling | None, dual: ndarray, threads: int, /
+) -> ndarray: ...
 def row_major(values: ndarray, threads: int, /) -> ndarray: ...
+
+class LeftOut:  # cpp/lwdr/margins.h
+    features: ndarray
+    margins: ndarray
+    mean_margin: float
+
+class Subsample:  # cpp/lwdr/subsample.h
+    rows: ndarray
+    weights: ndarray
+
+class Solution:  # cpp/lwdr/problem.h, over the classes that have rows
+    space: str
+    status: str
+    coefficients: ndarray
+    view_weights: ndarray
+    view_norms: ndarray
+    intercept: ndarray
+    fitted: ndarray
+    left_out: LeftOut | None
+    objectives: ndarray
+    gap: float
+
+class Rule:  # with the other fields of cpp/lwdr/rule.h
+    class_positions: ndarray  # of the classes that have rows
+
 def solve_in_sample_space(
     grams: ndarray,
-    classes: ndarray,
-    root_weights: ndarray,
+    targets: Samples,
     settings: Settings,
     start_weights: ndarray,
     leave_one_out: bool,
-    threads: int,
-    progress: Callable[[float], None] | None,
-    /,
-) -> dict[str, Any]: ...
+    progress: Progress,
+) -> Solution: ...
 def solve_in_feature_space(
-    rows: Rows,
-    classes: ndarray,
-    root_weights: ndarray,
+    samples: Samples,
+    scaling: Scaling,
+    single_precision: bool,
     settings: Settings,
     start_weights: ndarray,
-    threads: int,
-    progress: Callable[[float], None] | None,
-    /,
-) -> dict[str, Any]: ...
+    progress: Progress,
+) -> Solution: ...
 def left_out_ridge(
-    grams: ndarray,
-    classes: ndarray,
-    root_weights: ndarray,
-    view_weights: ndarray,
-    shift: float,
-    learn_view_weights: bool,
-    threads: int,
-    /,
-) -> ndarray | None: ...
+    grams: ndarray, targets: Samples, settings: Settings, start_weights: ndarray, ridge: float, /
+) -> LeftOut | None: ...
+def subsample(rows: Samples, limit: int, /) -> Subsample | None: ...
 def reduce_groups(
-    rows: Rows, groups: ndarray, root_weights: ndarray, threads: int, /
+    rows: Samples, scaling: Scaling, group_bounds: ndarray, threads: int, /
 ) -> ndarray | None: ...
-def class_scores(
-    features: ndarray,
-    anchors: ndarray,
-    classes: ndarray,
-    weights: ndarray,
-    quotas: ndarray,
-    bias: ndarray,
-    gain: ndarray,
-    centres: ndarray,
+def fit_rule(
+    training: Samples,
+    fitted: ndarray,
+    subsample: Samples,
+    offset: ndarray,
+    class_weights: ndarray,
+    n_neighbors: int,
     threads: int,
-    /,
-) -> ndarray: ...
-def class_geometry(
-    fitted: ndarray, classes: ndarray, root_weights: ndarray, floor: float, threads: int, /
-) -> tuple[ndarray, ndarray, float]: ...
+) -> Rule: ...
+def class_scores(features: ndarray, rule: Rule, threads: int, /) -> ndarray: ...
+
+class Neighbours:
+    indices: ndarray
+    distances: ndarray  # squared
+
+class LocalPredictors:
+    weights: ndarray
+    errors: ndarray
+
+class Spectrum: ...  # cpp/concepts/start.h
+
+class Factorization:
+    w: ndarray
+    v: ndarray
+    projections: ndarray  # KW
+    gram: ndarray  # WᵀKW
+    overlaps: ndarray  # VᵀV
+    history: ndarray  # (n_iter + 1, 3): the objective's terms
+    converged: bool
+
 def nearest_neighbours(
-    queries: Rows | None, references: Rows, is_kernel: bool, count: int, threads: int, /
-) -> tuple[ndarray, ndarray]: ...
+    queries: Rows | None, references: Rows, is_kernel: bool, count: int, threads: int
+) -> Neighbours: ...
 def local_predictors(
     queries: Rows | None,
     references: Rows,
     is_kernel: bool,
-    links: object,
+    links: Any,
     ridge: float,
-    most: int,
+    most_links: int,
     threads: int,
-    /,
-) -> tuple[ndarray, ndarray]: ...
-def breadth_first_places(graph: object, nodes: int, /) -> ndarray: ...
-def concept_start(
-    kernel: KernelRows,
-    affinity: object,
+) -> LocalPredictors: ...
+def breadth_first_places(graph: Any, nodes: int, /) -> ndarray: ...
+def graph_spectrum(
+    affinity: Any, groups: Groups, wanted: int, width: int, seed: int, threads: int
+) -> Spectrum: ...
+def spectral_start(
+    kernel: InnerProducts,
     groups: Groups,
-    clusters: int,
-    components: int,
-    trust: float,
-    seed: int,
+    spectrum: Spectrum,
+    n_clusters: int,
+    n_parts: int,
+    fit_leads: bool,
     threads: int,
-    /,
+) -> ndarray: ...
+def harmonic_start(
+    kernel: InnerProducts, groups: Groups, affinity: Any, threads: int, /
 ) -> ndarray: ...
 def factorize(
-    kernel: KernelRows,
-    magnitude: KernelRows | None,
-    trace: float,
-    groups: Groups,
-    hold_classes: bool,
-    penalty: object,
-    stiffness: float,
-    w: ndarray,
-    z: ndarray,
-    multiplicative: bool,
-    tol: float,
-    max_iter: int,
-    progress: object,
-    threads: int,
-    /,
-) -> tuple[ndarray, ndarray, ndarray, ndarray, ndarray, ndarray, bool]: ...
+    objective: Objective, start: Factors, settings: ConceptSettings, progress: Progress, /
+) -> Factorization: ...
 def embed_rows(
-    coupling: ndarray,
-    anchor: float,
-    pulls: ndarray,
-    start: ndarray,
-    threads: int,
-    /,
+    coupling: ndarray, ridge: float, linear_terms: ndarray, start: ndarray, threads: int, /
 ) -> ndarray: ...
 def kmeans(points: ndarray, count: int, seed: int, threads: int, /) -> ndarray: ...

@@ -1,24 +1,25 @@
 """LWDR on Dask arrays and DataFrames. It needs the ``dask`` extra."""
 
+from dataclasses import replace
 from typing import Any
 
 import dask
 import dask.array
 import numpy as np
 
-from viewfold._input import read_new_table, replace_fit
-from viewfold._lwdr.classifier import fitted_attributes
-from viewfold._lwdr.estimator import LWDR
-from viewfold._lwdr.fitting import fit_summary, require_room, summarise
-from viewfold._lwdr.settings import Settings, read_settings
-from viewfold._lwdr.summary import Summary, read_batches
-from viewfold._lwdr.targets import read_targets, require_two_classes
-from viewfold._params import check_threads
-from viewfold._progress import progress_bar
-from viewfold._views import Views, resolve_views
+from viewfold._classify.fit import fit_summary, require_two_classes
+from viewfold._classify.plan import open_scalings, require_room
+from viewfold._classify.settings import Settings
+from viewfold._classify.summary import Summary, merge, read_batches, summarise
+from viewfold._data.samples import read_targets
+from viewfold._data.tables import read_new_table
+from viewfold._data.views import resolve_views
+from viewfold._estimators.lwdr import LWDR
+from viewfold._runtime.progress import progress_bar
 
 __all__ = ["fit"]
 
+# Summaries that one task merges, and so holds in memory at once.
 _FAN_IN = 4
 
 
@@ -48,47 +49,43 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         raise TypeError(
             "X must be a 2-D Dask array or a Dask DataFrame. For others, call estimator.fit."
         )
-    columns = np.array(X.columns, dtype=object) if hasattr(X, "columns") else None
+    columns = None if isinstance(X, dask.array.Array) else np.array(X.columns, object)
     if columns is None and np.isnan(X.shape[1]):
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes() first.")
     shape: Any = X.shape if columns is None else (np.nan, len(columns))
-    views = resolve_views(estimator.views, shape, columns)
-    settings, threads = read_settings(vars(estimator), views), check_threads(estimator.n_threads)
+    settings = estimator._read_settings(resolve_views(estimator.views, shape, columns))
     if settings.kernels:
         raise ValueError(
             "A kernel needs every row in one place. Use kernel='linear', on Nystroem features if "
             "you need the kernel."
         )
 
-    blocks = list(
-        np.ravel(
-            (X if columns is not None else X.rechunk({1: -1})).to_delayed(optimize_graph=False)
-        )
-    )
+    whole_rows = X if columns is not None else X.rechunk({1: -1})
+    blocks = list(np.ravel(whole_rows.to_delayed(optimize_graph=False)))
     labels = _matching_blocks(y, X, len(blocks), "y")
     weights = (
         [None] * len(blocks)
         if sample_weight is None
         else _matching_blocks(sample_weight, X, len(blocks), "sample_weight")
     )
-    job = dask.delayed((views, settings, threads or 1), traverse=False)
+    job = dask.delayed(replace(settings, threads=settings.threads or 1), traverse=False)
     parts = [
         dask.delayed(_summarise_block)(job, i, *block)
         for i, block in enumerate(zip(blocks, labels, weights, strict=True))
     ]
     while len(parts) > 1:
         parts = [
-            dask.delayed(_merge)(threads or 1, *parts[i : i + _FAN_IN])
+            dask.delayed(_merge)(job, *parts[i : i + _FAN_IN])
             for i in range(0, len(parts), _FAN_IN)
         ]
     summary = parts[0].compute()
     if summary is None:
         raise ValueError("X has no rows.")
 
-    require_two_classes(summary.classes, summary.class_totals)
+    scalings = open_scalings(settings)
+    require_two_classes(summary.rows_for(scalings[0]))
     with progress_bar(estimator.verbose, "LWDR", "gap") as progress:
-        outcome = fit_summary(summary, views, settings, threads, progress)
-    replace_fit(estimator, fitted_attributes(views, outcome))
+        estimator._store(fit_summary(summary, scalings, settings, progress), settings)
     return estimator
 
 
@@ -118,22 +115,19 @@ def _matching_blocks(values: Any, X: Any, count: int, name: str) -> list[Any]:
 
 
 def _summarise_block(
-    job: tuple[Views, Settings, int], number: int, X: Any, y: Any, sample_weight: Any
+    settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
 ) -> Summary | None:
-    views, settings, threads = job
     if not X.shape[0] and not len(y):
         return None
     try:
-        table = read_new_table(X, views, "LWDR")
-        targets = read_targets(X, y, sample_weight, table.shape[0])
-        require_room(table, views, len(targets.classes), settings)
-        return summarise(
-            read_batches(table, views, targets, threads), targets.classes, settings, threads
-        )
+        table = read_new_table(X, settings.views, "LWDR")
+        given = read_targets(table, settings.views, X, y, sample_weight)
+        require_room(given, settings)
+        return summarise(read_batches(given, settings), open_scalings(settings), settings)
     except ValueError as error:
         raise ValueError(f"In block {number} of X, counting rows from its start: {error}") from None
 
 
-def _merge(threads: int, *parts: Summary | None) -> Summary | None:
+def _merge(settings: Settings, *parts: Summary | None) -> Summary | None:
     found = [part for part in parts if part is not None]
-    return Summary.merged(found, threads) if found else None
+    return merge(found, open_scalings(settings), settings) if found else None

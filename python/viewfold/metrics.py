@@ -4,7 +4,9 @@ from typing import Any
 
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
+
+from viewfold._data.labels import encode_labels
 
 __all__ = ["clustering_accuracy"]
 
@@ -29,13 +31,9 @@ def clustering_accuracy(labels_true: Any, labels_pred: Any) -> float:
     >>> clustering_accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
     0.75
     """
-    classes, clusters = column_or_1d(labels_true), column_or_1d(labels_pred)
+    classes, clusters = encode_labels(labels_true)[1], encode_labels(labels_pred)[1]
     check_consistent_length(classes, clusters)
-    problem = "clustering_accuracy needs a label for every sample, all of one type, with no NaN."
-    try:
-        if not len(classes) or (classes != classes).any() or (clusters != clusters).any():
-            raise ValueError(problem)
-        counts = contingency_matrix(classes, clusters)
-    except TypeError as error:
-        raise ValueError(problem) from error
+    if not len(classes) or min(classes.min(), clusters.min()) < 0:
+        raise ValueError("clustering_accuracy needs a label for every sample, and no None or NaN.")
+    counts = contingency_matrix(classes, clusters)
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))

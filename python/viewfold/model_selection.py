@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar, column_or_1d
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+
+from viewfold._data.labels import encode_labels
+from viewfold._data.samples import sorting_order
+from viewfold._data.tables import is_pandas
 
 __all__ = ["PerClassSplit", "hide_labels"]
 
@@ -101,30 +105,23 @@ def hide_labels(
     kept = _draw(codes, counts, np.maximum(wanted, minimum), check_random_state(random_state))
     values = _with_unknown(classes, unknown)
     partial = values[np.where(kept, codes, -1)]
-    if hasattr(y, "iloc") and y.ndim == 1:
+    if is_pandas(y) and y.ndim == 1:
         return type(y)(partial, index=y.index, name=y.name, dtype=partial.dtype)
     return partial
 
 
 def _classes(y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The classes, each sample's position among them, and their sizes."""
-    labels = column_or_1d(np.asarray(y))
-    problem = "y must give every sample a label, all of one type, with no None or NaN."
-    try:
-        classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    except TypeError as error:
-        raise ValueError(problem) from error
-    if not len(classes) or (classes != classes).any():
-        raise ValueError(problem)
-    return classes, codes, counts
+    classes, codes = encode_labels(y)
+    if not len(classes) or codes.min() < 0:
+        raise ValueError("y must give every sample a label, with no None or NaN.")
+    return classes, codes, np.bincount(codes)
 
 
 def _draw(codes: np.ndarray, counts: np.ndarray, wanted: np.ndarray, rng: Any) -> np.ndarray:
     """Flag `wanted[i]` random samples of each class i."""
     shuffled = rng.permutation(len(codes))
-    # NumPy sorts small integer types in linear time.
-    keys = codes.astype(np.min_scalar_type(len(counts)))[shuffled]
-    by_class = shuffled[np.argsort(keys, kind="stable")]
+    by_class = shuffled[sorting_order(codes[shuffled])]
     chosen = np.empty(len(codes), dtype=bool)
     chosen[by_class] = np.arange(len(codes)) < np.repeat(counts.cumsum() - counts + wanted, counts)
     return chosen

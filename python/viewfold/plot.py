@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from viewfold._input import check_same_index
+from viewfold._data.labels import encode_labels
+from viewfold._data.tables import check_same_index
 
 try:
     import matplotlib.pyplot as plt
@@ -86,7 +87,7 @@ def embedding(features: Any, labels: Any = None, *, ax: Axes | None = None) -> A
     points = check_array(features, ensure_min_samples=2)
     check_consistent_length(points, labels)
     check_same_index(features, labels, "labels")
-    classes, unknown = ({}, []) if labels is None else _rows_by_class(labels)
+    classes, unknown = _rows_by_class(np.full(len(points), np.nan) if labels is None else labels)
     ax = _axes(ax)
     if _is_line(points):
         strips = np.random.default_rng(0).uniform(0, 0.7, len(points))
@@ -110,7 +111,7 @@ def embedding(features: Any, labels: Any = None, *, ax: Axes | None = None) -> A
     ]
     names = list(map(str, classes))
     text = _literal(names)
-    if unknown:
+    if len(unknown):
         handles.append(ax.scatter(*points[unknown].T, color="0.8", zorder=0, **style))
         names.append("unknown")
     if len(classes) > _LONGEST_LEGEND:
@@ -197,17 +198,11 @@ def _is_line(points: np.ndarray) -> bool:
     return bool(xy**2 > 0.99 * xx * yy)
 
 
-def _rows_by_class(labels: Any) -> tuple[dict[Any, list[int]], list[int]]:
+def _rows_by_class(labels: Any) -> tuple[dict[Any, np.ndarray], np.ndarray]:
     """The rows of each class, in sorted order, and the rows without one."""
-    classes: dict[Any, list[int]] = {}
-    unknown = []
-    for row, label in enumerate(column_or_1d(np.asarray(labels, dtype=object))):
-        # pandas' NA has no truth value, and compares to anything as itself.
-        if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
-            unknown.append(row)
-        else:
-            classes.setdefault(label, []).append(row)
-    return {c: classes[c] for c in sorted(classes, key=lambda c: (isinstance(c, str), c))}, unknown
+    names, codes = encode_labels(labels)
+    unknown, *rows = np.split(codes.argsort(kind="stable"), np.bincount(codes + 1).cumsum()[:-1])
+    return dict(zip(names.tolist(), rows, strict=True)), unknown
 
 
 def _legend(ax: Axes, handles: Sequence[Any], names: list[str], **placement: Any) -> None:

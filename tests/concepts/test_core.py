@@ -3,6 +3,8 @@
 import signal
 import subprocess
 import sys
+from itertools import starmap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +13,12 @@ from scipy import sparse
 
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCCF, LRCF
-from viewfold._concepts.labels import Groups
-from viewfold._concepts.space import KernelRows
-from viewfold._native import core
-from viewfold._samples import whole_rows
+from viewfold._cluster.factorize import Objective
+from viewfold._cluster.groups import Groups
+from viewfold._cluster.products import InnerProducts
+from viewfold._cluster.start import Factors
+from viewfold._data.samples import Samples
+from viewfold._runtime.native import core
 from viewfold.metrics import clustering_accuracy
 
 
@@ -44,7 +48,9 @@ def test_any_shape_rank_scale_and_layout(seed):
     history = model.objective_history_
     # The fit term is a difference of numbers as large as the kernel's trace.
     trace = (
-        n if params["kernel"] == "rbf" else (model._model_.space.values.astype(float) ** 2).sum()
+        n
+        if params["kernel"] == "rbf"
+        else (model._predictor_.index.values.astype(float) ** 2).sum()
     )
     assert np.diff(history).max() <= (1e-9, 1e-4)[seed % 2] * max(history[0], trace)
 
@@ -88,18 +94,18 @@ def test_same_bits_on_any_number_of_threads(name, solver, kind):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")
-@pytest.mark.parametrize("phase", ["nearest_neighbours", "concept_start", "factorize"])
+@pytest.mark.parametrize(
+    "phase", ["nearest_neighbours", "graph_spectrum", "spectral_start", "factorize"]
+)
 def test_ctrl_c_stops_the_core_and_keeps_the_last_fit(phase, monkeypatch):
     X, y = blobs()
     model, original, finished = fit(LRCF, X, y), getattr(core, phase), []
     rng = np.random.default_rng(0)
-    shape = {"nearest_neighbours": (60_000, 60), "concept_start": (6000, 2), "factorize": (300, 9)}[
-        phase
-    ]
+    shape = {"nearest_neighbours": (60_000, 60), "factorize": (300, 9)}.get(phase, (6000, 2))
 
     def interrupted(*args):
         signal.setitimer(signal.ITIMER_REAL, 0.02)
-        finished.append(original(*args))
+        finished.extend(starmap(original, [args]))  # from C, before Python can see the signal
 
     monkeypatch.setattr(core, phase, interrupted)
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -145,8 +151,8 @@ def ring(**arrays):
     return graph
 
 
-ROWS = whole_rows(np.arange(18.0).reshape(6, 3))
-KERNEL, GROUPS, FACTOR = KernelRows(ROWS, False), Groups(np.arange(6), 0), np.ones((6, 2))
+ROWS, GROUPS, FACTOR = np.arange(18.0).reshape(6, 3), Groups(np.arange(6), 0), np.ones((6, 2))
+KERNEL = InnerProducts(ROWS, False, 1785.0)
 BAD_GRAPHS = [
     ring(indices=lambda a: a + 1),
     ring(indices=lambda a: a - 1),
@@ -164,28 +170,47 @@ BAD_GROUPS = [
     Groups(np.array([0, 0, 2, 3, 4, 5]), 0),
     Groups(np.arange(6), 7),
 ]
-BAD_KERNELS = [KernelRows(ROWS, True), KernelRows(ROWS._replace(picks=np.arange(6)), False)]
+BAD_KERNELS = [
+    InnerProducts(ROWS, True, 1.0),
+    InnerProducts(ROWS, False, -1.0),
+    InnerProducts(Samples(ROWS, np.array([0, 3]), np.arange(6)), False, 1.0),
+]
+BAD_AFFINITIES = [*BAD_GRAPHS, -ring()]
+OBJECTIVE = Objective(KERNEL, None, GROUPS, 1.0, ring(), 1.0, False)
+BAD_OBJECTIVES = [
+    *(OBJECTIVE._replace(kernel=kernel) for kernel in BAD_KERNELS),
+    *(OBJECTIVE._replace(groups=groups) for groups in BAD_GROUPS),
+    *(OBJECTIVE._replace(penalty=graph) for graph in BAD_GRAPHS),
+    OBJECTIVE._replace(magnitude=InnerProducts(np.ones((5, 2)), False, 1.0)),
+    OBJECTIVE._replace(stiffness=-1.0),
+]
+BAD_FACTORS = [
+    *(Factors(GROUPS, w, FACTOR) for w in (FACTOR[:5], -FACTOR, FACTOR[:, :0])),
+    *(Factors(GROUPS, FACTOR, z) for z in (FACTOR[:5], FACTOR[:, :1])),
+]
+SETTINGS = SimpleNamespace(solver="coordinate", tol=0.0, max_iter=1, threads=1)
 # For each function, good arguments, and bad values for some of their positions.
 CALLS = {
     "nearest_neighbours": (
         [None, ROWS, False, 2, 1],
-        {0: [whole_rows(FACTOR), whole_rows(sparse.csr_array(ROWS.values))], 2: [True], 3: [0, 6]},
+        {0: [FACTOR, sparse.csr_array(ROWS)], 2: [True], 3: [0, 6]},
     ),
     "local_predictors": ([None, ROWS, False, ring(), 0.1, 5, 1], {3: BAD_GRAPHS, 4: [0], 5: [0]}),
-    "concept_start": (
-        [KERNEL, ring(), GROUPS, 2, 1, 1.0, 0, 1],
-        {0: BAD_KERNELS, 1: [*BAD_GRAPHS, -ring()], 2: BAD_GROUPS, 3: [0, 7]},
+    "graph_spectrum": (
+        [ring(), GROUPS, 2, 4, 0, 1],
+        {0: BAD_AFFINITIES, 1: BAD_GROUPS, 2: [0, 5], 3: [1, 7]},
+    ),
+    "spectral_start": (
+        [KERNEL, GROUPS, core.graph_spectrum(ring(), GROUPS, 2, 4, 0, 1), 2, 3, False, 1],
+        {0: BAD_KERNELS, 1: [*BAD_GROUPS, Groups(np.arange(6) % 5, 1)], 3: [1, 4], 4: [1, 5]},
+    ),
+    "harmonic_start": (
+        [KERNEL, Groups(np.arange(6), 2), ring(), 1],
+        {0: BAD_KERNELS, 1: [*BAD_GROUPS, GROUPS], 2: BAD_AFFINITIES},
     ),
     "factorize": (
-        [KERNEL, None, 1785.0, GROUPS, False, ring(), 1.0, FACTOR, FACTOR, False, 0.0, 1, None, 1],
-        {
-            0: BAD_KERNELS,
-            1: [KernelRows(whole_rows(np.ones((5, 2))), False)],
-            3: BAD_GROUPS,
-            5: BAD_GRAPHS,
-            7: [FACTOR[:5], -FACTOR, FACTOR[:, :0]],
-            8: [FACTOR[:5], FACTOR[:, :1]],
-        },
+        [OBJECTIVE, Factors(GROUPS, FACTOR, FACTOR), SETTINGS, None],
+        {0: BAD_OBJECTIVES, 1: BAD_FACTORS},
     ),
     "breadth_first_places": ([ring(), 6], {0: BAD_GRAPHS, 1: [5]}),
     "embed_rows": ([np.eye(2), 1.0, FACTOR, FACTOR, 1], {0: [np.eye(3)], 3: [FACTOR[:5]]}),
@@ -208,4 +233,4 @@ def test_a_malformed_sparse_graph_is_refused(array):
     graph = ring()
     getattr(graph, array)[3] = 10**8
     with pytest.raises(ValueError, match=r"ind(ex|ices|ptr)"):
-        LRCF(2).fit(ROWS.values, graph=graph)
+        LRCF(2).fit(ROWS, graph=graph)

@@ -10,8 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 from bench.reference import concepts as reference
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCF
-from viewfold._native import core
-from viewfold._samples import whole_rows
+from viewfold._runtime.native import core
 from viewfold.metrics import clustering_accuracy
 
 RNG = np.random.default_rng(0)
@@ -38,13 +37,13 @@ def test_neighbours_are_exact(name, dtype):
     X = HARD_SAMPLES[name].astype(dtype)
     dense = (X.toarray() if sparse.issparse(X) else X).astype(np.float64)
     distances = cdist(dense, dense, "sqeuclidean")
-    rows = whole_rows(X)
     for count in (3, 300):
-        found, lengths = core.nearest_neighbours(whole_rows(X[:count]), rows, False, 7, 0)
-        assert_allclose(lengths, np.sort(distances[:count])[:, :7], rtol=1e-6)
-        assert_allclose(lengths, np.take_along_axis(distances[:count], found, 1), rtol=1e-6)
+        found = core.nearest_neighbours(X[:count], X, False, 7, 0)
+        assert_allclose(found.distances, np.sort(distances[:count])[:, :7], rtol=1e-6)
+        listed = np.take_along_axis(distances[:count], found.indices, 1)
+        assert_allclose(found.distances, listed, rtol=1e-6)
     np.fill_diagonal(distances, np.inf)
-    found, _ = core.nearest_neighbours(None, rows, False, 5, 0)
+    found = core.nearest_neighbours(None, X, False, 5, 0).indices
     assert_allclose(np.take_along_axis(distances, found, 1), np.sort(distances)[:, :5], rtol=1e-6)
     if name in ("grid", "ties", "words"):
         assert_array_equal(found, distances.argsort(kind="stable")[:, :5])
@@ -57,11 +56,9 @@ def test_local_predictors_match_numpy(form, dtype, tolerance):
     expected = reference.local_predictors(X, X, reference.nearest_neighbours(X, 6))
     expected.sort_indices()
     values = {"dense": X, "sparse": sparse.csr_array(X), "kernel": X @ X.T}[form].astype(dtype)
-    weights, errors = core.local_predictors(
-        None, whole_rows(values), form == "kernel", expected, 0.1, 6, 0
-    )
-    assert_allclose(weights, expected.data, atol=tolerance)
-    assert_allclose(errors, np.square(X - expected @ X).sum(axis=1), rtol=10 * tolerance)
+    found = core.local_predictors(None, values, form == "kernel", expected, 0.1, 6, 0)
+    assert_allclose(found.weights, expected.data, atol=tolerance)
+    assert_allclose(found.errors, np.square(X - expected @ X).sum(axis=1), rtol=10 * tolerance)
 
 
 @pytest.mark.parametrize("kind", BOTH)

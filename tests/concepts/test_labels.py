@@ -70,7 +70,7 @@ def test_score_weighs_the_known_rows():
         (np.where(Y == 0, 1, -1), "ambiguous"),
         (np.where(Y == 0, 4, -1), "only one class"),
         (Y + 0.5, "continuous"),
-        (["a", 1] * 45, "mixes text and numbers"),
+        (["a", 1] * 45, "strings mixed with numbers"),
         (Y[:50], "inconsistent numbers of samples"),
     ],
 )

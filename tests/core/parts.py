@@ -1,6 +1,6 @@
 """The building blocks of the compiled variant that is in use."""
 
-from viewfold._native import core
+from viewfold._runtime.native import core
 
 parts = core.parts
 

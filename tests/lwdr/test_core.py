@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bench.reference import lwdr as reference
 from viewfold import LWDR, LWDRCV
-from viewfold._native import core
-from viewfold._samples import Rows
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.native import core
 
 from .problems import assert_close, make_views
 
@@ -26,24 +28,53 @@ def test_products_match_numpy_for_any_shape(seed):
     X = rng.normal(size=(n + 3, widths.sum())).astype(dtype) * (
         rng.random((n + 3, widths.sum())) < rng.random()
     )
-    gain, lift = rng.random((2, n, len(widths))) * (rng.random((n, len(widths))) < 0.9)
     picks, (centre, scale) = rng.integers(n + 3, size=n), rng.normal(size=(2, widths.sum()))
-    Z = (gain.repeat(widths, 1) * X[picks] - lift.repeat(widths, 1) * centre) * scale
-    rows = Rows(
-        X if seed % 3 else sparse.csr_array(X),
-        np.cumsum([0, *widths]),
-        picks,
-        gain,
-        lift,
-        centre,
-        scale,
+    centre *= rng.random(widths.sum()) < 0.5
+    present, unit = rng.random((n, len(widths))) < 0.9, rng.random(len(widths)) < 0.5
+    squares, labels, class_weights = (
+        rng.uniform(1, 2, present.shape),
+        rng.integers(3, size=n),
+        rng.random(3),
     )
+    weights = rng.random(n) * (rng.random(n) < 0.9)
+    values = X if seed % 3 else sparse.csr_array(X)
+    rows = Samples(values, np.cumsum([0, *widths]), picks, present, squares, None, labels, weights)
+    rows.class_weights, scaling = class_weights, Scaling(None, unit, centre, scale)
+
+    uncentred = X[picks] / np.sqrt(np.where(unit, squares, 1)).repeat(widths, 1)
+    factors = present.repeat(widths, 1) * scale
+    plain = (uncentred - centre) * factors
+    # A row of weight zero is a scatter row, which is not centred.
+    Z = np.where(weights[:, None] > 0, np.sqrt(weights)[:, None] * plain, uncentred * factors)
+    Z *= np.sqrt(class_weights)[labels, None]
     right, dual = rng.normal(size=(widths.sum(), c)), rng.normal(size=(n, c))
-    assert_close(core.densify(rows, 2), Z, tolerance)
-    assert_close(core.project(rows, right, 2), Z @ right, tolerance)
-    assert_close(core.back_project(rows, dual, 2), Z.T @ dual, tolerance)
+    assert_close(scaling.apply(rows, False, 2), Z, tolerance)
+    as_sparse = scaling.apply(rows, True, 2)
+    assert_close(as_sparse.toarray(), Z, tolerance)
+    assert as_sparse.nnz == np.count_nonzero(Z)
+    assert as_sparse.has_canonical_format
+    assert_close(core.project(rows, scaling, right, 2), plain @ right, tolerance)
+    assert_close(core.back_project(rows, scaling, dual, 2), Z.T @ dual, tolerance)
     grams = [Z[:, view] @ Z[:, view].T for view in reference.view_slices(widths)]
-    assert_close(core.sample_grams(rows, 3), grams, tolerance)
+    assert_close(core.sample_grams(rows, scaling, 3), grams, tolerance)
+    own = replace(rows, values=X[picks], picks=None)
+    assert core.scale_in_place(own, scaling, 2) is own.values
+    assert_close(own.values, Z, tolerance)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_subsample_has_the_smallest_keys_and_all_their_weight(seed):
+    rng = np.random.default_rng(seed)
+    labels, limit = np.sort(rng.choice(4, 900, p=[0.8, 0.19, 0, 0.01])), rng.integers(1, 200)
+    keys = rng.integers(2**64 - [40, 10**9][seed % 2], 2**64, 900, np.uint64)
+    rows = Samples(None, None, keys=keys, labels=labels, weights=rng.random(900))
+    found, wanted = core.subsample(rows, limit), []
+    for label in range(4):
+        for key in np.unique(keys[labels == label])[:limit]:
+            copies = np.flatnonzero((labels == label) & (keys == key))
+            wanted.append((copies[0], rows.weights[copies].sum()))
+    assert_close(np.c_[found.rows, found.weights], wanted, 1e-14)
+    assert core.subsample(rows, np.bincount(labels).max()) is None
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -118,14 +149,17 @@ def corrupt(**arrays):
     return matrix
 
 
-X, BOUNDS, CLASSES, ONES = (
-    np.eye(4)[:, :3].copy(),
-    np.array([0, 1, 3]),
-    np.array([0, 2, 4]),
-    np.ones(4),
-)
-ROWS, GRAMS = Rows(X, BOUNDS), np.array([np.eye(4)] * 2)
-SETTINGS = LWDR().fit(X, [0, 0, 1, 1])._fitted_.settings
+X, LABELS, ONES = np.eye(4)[:, :3].copy(), np.array([0, 0, 1, 1]), np.ones(4)
+MODEL, GRAMS = LWDR([1, 2]).fit(X, LABELS), np.array([np.eye(4)] * 2)
+ROWS, SETTINGS, RULE = MODEL._summary_.rows, MODEL._settings_, MODEL._predictor_.rule
+SCALING = Scaling(None, np.array([False, True]), np.zeros(3), np.ones(3))
+TARGETS, ANCHORS = replace(ROWS), replace(ROWS, values=X[:, :2].copy())
+BAD_TARGETS = [
+    {"labels": LABELS[::-1]},
+    {"labels": LABELS[:3]},
+    {"labels": None},
+    {"weights": ONES[:3]},
+]
 BAD_ROWS = [
     {"values": X[0]},
     {"values": sparse.csc_array(X)},
@@ -141,39 +175,63 @@ BAD_ROWS = [
     {"bounds": []},
     {"picks": np.array([0, 1, 2, 4])},
     {"picks": np.array([0, 1, 2, -1])},
-    {"gain": np.ones((4, 1))},
-    {"lift": np.ones((3, 2))},
-    {"centre": np.ones(2)},
-    {"scale": np.ones((3, 1))},
+    {"present": np.ones((4, 1), bool)},
 ]
+BAD_SCALINGS = [{"unit_rows": np.ones(3, bool)}, {"centre": np.ones(2)}, {"scale": np.ones((3, 1))}]
 GOOD_CALLS = {
     "scan_rows": (ROWS, True, 1),
-    "column_moments": (ROWS, 1),
-    "constant_levels": (ROWS,),
-    "densify": (ROWS, 1),
-    "sample_grams": (ROWS, 1),
-    "project": (ROWS, np.ones((3, 2)), 1),
-    "back_project": (ROWS, np.ones((4, 2)), 1),
+    "column_moments": (ROWS, SCALING, 1),
+    "constant_values": (ROWS,),
+    "densify": (ROWS, SCALING, 1),
+    "sparsify": (ROWS, SCALING, 1),
+    "sample_grams": (ROWS, SCALING, 1),
+    "project": (ROWS, SCALING, np.ones((3, 2)), 1),
+    "back_project": (ROWS, SCALING, np.ones((4, 2)), 1),
     "row_major": (np.asfortranarray(X), 1),
-    "reduce_groups": (ROWS, CLASSES, ONES, 1),
-    "solve_in_feature_space": (ROWS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, 1, None),
-    "solve_in_sample_space": (GRAMS, CLASSES, ONES, SETTINGS, ONES[:2] / 2, True, 1, None),
-    "left_out_ridge": (GRAMS, CLASSES, ONES, ONES[:2] / 2, 1.0, True, 1),
-    "class_geometry": (X, CLASSES, ONES, 0.1, 1),
-    "class_scores": (X, X, CLASSES, ONES, ONES[:2], 0 * ONES[:2], ONES[:2], X[:2], 1),
+    "reduce_groups": (ROWS, Scaling(None, SCALING.unit_rows), np.array([0, 2, 4]), 1),
+    "solve_in_feature_space": (ROWS, SCALING, False, SETTINGS, ONES[:2] / 2, None),
+    "solve_in_sample_space": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, True, None),
+    "left_out_ridge": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, 1.0),
+    "subsample": (TARGETS, 1),
+    "fit_rule": (TARGETS, ANCHORS.values, ANCHORS, 0 * ONES[:2], ONES[:2], 0, 1),
+    "class_scores": (ANCHORS.values, RULE, 1),
 }
 
 
 def spoiled(argument):
-    if isinstance(argument, Rows):
-        return [argument._replace(**change) for change in BAD_ROWS]
+    if argument is TARGETS or argument is ANCHORS:
+        return [replace(argument, **change) for change in BAD_TARGETS]
+    if argument is ROWS:
+        return [replace(argument, **change) for change in BAD_ROWS]
+    if isinstance(argument, Scaling):
+        return [replace(argument, **change) for change in BAD_SCALINGS]
     if argument is SETTINGS:
         return [replace(argument, max_iter=0), replace(argument, beta=0.0)]
+    if argument is RULE:
+        read = {name: value for name, value in vars(RULE).items() if name != "class_positions"}
+        return [SimpleNamespace(**read | {name: value[:-1]}) for name, value in read.items()]
     if not isinstance(argument, np.ndarray):
         return []
     if argument.ndim == 1:
         return [argument[:-1], argument[None], *([-argument] if argument.any() else [])]
     return [argument[0], argument[None], *([argument[:, 1:]] if argument.ndim == 3 else [])]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"squared_lengths": None},
+        {"squared_lengths": np.ones((3, 2))},
+        {"weights": ONES[:3]},
+        {"weights": -ONES},
+        {"class_weights": ONES[:1]},
+        {"class_weights": ONES[:2], "labels": None},
+    ],
+    ids=str,
+)
+def test_bindings_refuse_malformed_weights_and_lengths(change):
+    with pytest.raises(ValueError, match=r"must|shape|range"):
+        core.densify(replace(ROWS, **change), SCALING, 1)
 
 
 @pytest.mark.parametrize("name", GOOD_CALLS)

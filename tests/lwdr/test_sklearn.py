@@ -22,7 +22,7 @@ BOTH = pytest.mark.parametrize("estimator", [LWDR, LWDRCV])
 
 
 def expected_failures(estimator):
-    if getattr(estimator, "scaling", "auto") != "auto":
+    if getattr(estimator, "scaling", None) != "auto":
         return {}
     reason = "leaving out a row of weight 2 is not leaving out one of its two copies"
     kinds = ("dense", "sparse")

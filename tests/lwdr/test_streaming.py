@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from viewfold import LWDR
-from viewfold._lwdr import reduction, summary
+from viewfold._classify import summary
 
 from .problems import TIGHT, assert_close, make_views
 from .test_missing_views import with_gaps
@@ -28,8 +28,8 @@ def test_reduction_changes_no_coefficient(scaling, intercept, monkeypatch):
     X, weights = with_gaps(X, widths), np.random.default_rng(0).uniform(0.5, 2, len(y))
     model = LWDR(widths, scaling=scaling, fit_intercept=intercept, class_weight="balanced", **TIGHT)
     found = model.fit(X, y, weights).coef_
-    assert len(model._fitted_.summary.any_rows) < 300
-    monkeypatch.setattr(reduction, "_pays", lambda rows, groups, sizes: sizes < 0)
+    assert max(map(len, model._summary_.reductions.values())) < 300
+    monkeypatch.setattr(summary, "_reduction_pays", lambda rows, groups: groups[1:] < 0)
     assert_close(found, model.fit(X, y, weights).coef_)
 
 
@@ -146,5 +146,5 @@ def test_the_sample_keeps_distinct_rows_of_repetitive_data():
     X = rng.integers(0, 2, (20_000, 4)).astype(float)
     y = (X[:, 0] + X[:, 1] + X[:, 2] > 1).astype(int)
     model = LWDR().fit(X, y)
-    assert model._fitted_.summary.sample.weights.sum() == len(y)
+    assert model._summary_.rows.weights.sum() == len(y)
     assert model.score(X, y) == 1

@@ -6,7 +6,8 @@ from sklearn.datasets import make_circles
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from viewfold import LWDR, LWDRCV
-from viewfold._native import core
+from viewfold._data.samples import Samples
+from viewfold._runtime.native import core
 
 from .problems import TIGHT, assert_close, make_views
 
@@ -39,15 +40,21 @@ def test_closed_form_equals_leaving_each_row_out():
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     roots, Y = np.sqrt(weights), np.eye(3)[y]
     Z = roots[:, None] * (X - np.average(X, 0, weights))
-    found = core.left_out_ridge(
-        (Z @ Z.T)[None], np.array([0, 5, 9, 15]), roots, np.ones(1), 0.7, False, 1
-    )
+    targets = Samples(X, np.array([0, 20]), labels=y, weights=weights)
+    settings = LWDR(learn_view_weights=False).fit(X, y)._settings_
+    found = core.left_out_ridge((Z @ Z.T)[None], targets, settings, np.ones(1), 0.7)
+    leads = []
     for i in range(len(y)):
         rest = np.arange(len(y)) != i
         mean = np.average(X[rest], 0, weights[rest])
         A = roots[rest, None] * (X[rest] - mean)
         W = np.linalg.solve(A.T @ A + 0.7 * np.eye(20), A.T @ (roots[:, None] * Y)[rest])
-        assert_close(found[i], (X[i] - mean) @ W, 1e-9)
+        features = (X[i] - mean) @ W
+        assert_close(found.features[i], features, 1e-9)
+        leads.append(features[y[i]] - np.delete(features, y[i]).max())
+    squares = np.square(found.features).sum(axis=1)
+    assert_close(found.margins, leads / np.sqrt(squares + squares.mean()), 1e-9)
+    assert found.mean_margin == pytest.approx(np.average(found.margins, weights=weights))
 
 
 def test_the_winner_is_an_ordinary_fit():

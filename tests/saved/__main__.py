@@ -13,7 +13,7 @@ from tests.concepts.problems import documents
 from tests.lwdr.problems import TIGHT, make_views
 from tests.saved import answers
 from viewfold import LRCCF, LRCF, LWDR, LWDRCV
-from viewfold._saving import FORMAT
+from viewfold._saving.state import FORMAT
 
 X, y, widths = make_views((30, 6, 6), signal=2)
 new, names = X[:6] + 0.1, np.array(["a", "b", "c"])[y]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from viewfold._stack import join_views
+from viewfold._data.stack import join_views
 from viewfold.datasets import _doubts, _layout
 from viewfold.datasets._layout import LayoutError, Variables
 from viewfold.datasets._read import describe, read_variables

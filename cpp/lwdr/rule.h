@@ -1,0 +1,48 @@
+// The classification rules. A sample's features f become the point p = (f + offset) · metric. With
+// r the mean cosine distance from p to the nearest anchors of class j:
+//
+//     score[j] = bias[j] − gain[j]·r − ½‖p − centres[j]‖²
+#pragma once
+
+#include "linalg/matrix.h"
+#include "parallel/parallel.h"
+
+namespace viewfold::lwdr {
+
+template <typename M, typename V>
+struct RuleOf {
+  V offset;
+  M metric;   // without rows, it is the identity
+  M anchors;  // the directions of some training samples, sorted by class
+  Bounds class_bounds;
+  V weights;  // how many samples each anchor counts as
+  V quotas;   // how many samples each class averages over
+  V bias, gain;
+  M centres;  // without rows, the last term is left out
+};
+
+using Rule = RuleOf<Matrix<double>, Vector<double>>;
+using MappedRule = RuleOf<ConstMapped<double>, Eigen::Map<const Vector<double>>>;
+
+// Features of rows that are sorted by class. A class may have no rows.
+struct ClassRows {
+  Matrix<double> features;
+  Bounds class_bounds;
+  Vector<double> weights;
+};
+
+struct RuleOptions {
+  Index neighbours;              // 0 for the default rule, else the plain cosine rule's count
+  Vector<double> offset;         // for each feature
+  Vector<double> class_weights;  // for each class
+};
+
+// `training` has all rows, each times the root of its weight. A row of weight zero is a scatter
+// row, and is not multiplied. `subsample` has plain features, which become the anchors.
+Rule fit_rule(const Context& context, ClassRows training, ClassRows subsample,
+              const RuleOptions& options);
+
+void class_scores(const Context& context, In<double> features, const MappedRule& rule,
+                  Out<double> scores);
+
+}  // namespace viewfold::lwdr

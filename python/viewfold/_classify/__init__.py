@@ -1,0 +1,1 @@
+"""LWDR: plan → summary → problem → predictor. `fit` runs these stages in order."""

@@ -1,0 +1,117 @@
+"""Runs the stages of an LWDR fit, with the errors and warnings on the way."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from viewfold._classify.plan import Plan, choose_plan, open_scalings, require_room, routes
+from viewfold._classify.predictor import Predictor
+from viewfold._classify.problem import Problem
+from viewfold._classify.settings import Settings
+from viewfold._classify.summary import Summary, block_rows, read_batches, summarise
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.native import core
+from viewfold._runtime.progress import Progress
+
+Fit = tuple[Summary, Predictor, "core.Solution"]
+
+_NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_weight."
+
+
+def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> Fit:
+    """Fit all rows of a table whose values have not been read yet."""
+    require_room(given, settings)
+    # A table of one block is read once. A larger one is read again rather than held.
+    held = list(read_batches(given, settings)) if len(given) <= block_rows(given.values) else None
+    batches, is_float32 = (
+        held or read_batches(given, settings),
+        given.values.dtype.type is np.float32,
+    )
+    plan = choose_plan(open_scalings(settings), batches, len(given), settings, is_float32)
+    for dtype in plan.precisions:
+        summary = summarise(held or read_batches(given, settings), plan.kept, settings, dtype)
+        problem, solution = _solve(summary, plan, dtype, settings, progress)
+        if solution.status == "converged":
+            break
+    _check_status(problem, solution)
+    return summary, Predictor.of(problem, solution), solution
+
+
+def fit_summary(
+    summary: Summary, scalings: list[Scaling], settings: Settings, progress: Progress = None
+) -> Fit:
+    """Fit the rows that a summary stands for, under the best of the `scalings` that it serves."""
+    if not summary.n_rows:
+        raise ValueError(_NO_WEIGHT)
+    plan = choose_plan(scalings, [summary.rows], len(summary.rows), settings)
+    problem, solution = _solve(summary, plan, np.float64, settings, progress)
+    _check_status(problem, solution)
+    return summary, Predictor.of(problem, solution), solution
+
+
+def require_two_classes(rows: Samples) -> None:
+    """Raise unless two classes have samples of some weight."""
+    if not (totals := rows.class_totals).any():
+        raise ValueError(_NO_WEIGHT)
+    if np.count_nonzero(totals) < 2:
+        raise ValueError(
+            f"y has only one class, {rows.classes.tolist()[totals.argmax()]!r}, among the samples "
+            "of positive weight. LWDR needs two or more; LRCF learns without labels."
+        )
+
+
+def _solve(
+    summary: Summary, plan: Plan, dtype: type, settings: Settings, progress: Progress
+) -> tuple[Problem, "core.Solution"]:
+    spaces = routes(len(summary.rows_for(plan.scaling)), len(summary.rows.classes), settings)
+    problem = plan.trial
+    if problem is None or problem.dtype is not dtype or summary.reductions:
+        problem = Problem(summary, plan.scaling, settings, dtype)
+    alpha, bounds = settings.alpha, problem.alpha_bounds
+    if alpha >= bounds.max():
+        message = (
+            f"With alpha={alpha:g} and gamma={settings.gamma:g} the optimal model is zero. alpha "
+            f"must be below min(gamma, sqrt(size of the largest class)) = {bounds.max():.6g}."
+        )
+        if settings.solver == "admm":
+            raise ValueError(message)
+        warnings.warn(message + " Algorithm 1 will stop at a model close to zero.", stacklevel=4)
+    elif (lost := (problem.totals > 0) & (alpha >= bounds)).any():
+        warnings.warn(
+            f"Classes {problem.rows.classes[lost].tolist()[:10]} weigh so little that "
+            f"alpha={alpha:g} shrinks their features to zero. Lower alpha below "
+            f"{bounds[lost].min():.3g}, or raise their weights.",
+            stacklevel=4,
+        )
+    return problem, problem.solve(spaces, settings, progress)
+
+
+def _check_status(problem: Problem, solution: "core.Solution") -> None:
+    if solution.status == "broken down":
+        raise ValueError(_breakdown_message(problem))
+    if solution.status != "converged":
+        remedy = "Raise max_iter or tol."
+        if solution.status == "out of precision":
+            remedy = "Rounding error keeps it there: raise tol or beta, or scale the views."
+        warnings.warn(
+            f"LWDR stopped after {len(solution.objectives)} iterations at a relative duality gap "
+            f"of {solution.gap:.2g} (tol={problem.settings.tol:g}). {remedy}",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def _breakdown_message(problem: Problem) -> str:
+    settings, names = problem.settings, problem.settings.views.names
+    if own := [names[view] for view, kernel in settings.kernels.items() if not kernel.is_named]:
+        return f"The kernels of views {own} must be positive semi-definite, and beta not tiny."
+    if problem.scaling.name is not None:
+        return f"beta={settings.beta:g} is lost in rounding beside the data. Raise it."
+    rows = problem.summary.rows
+    largest = names[(rows.squared_lengths * rows.present).max(axis=0, initial=0).argmax()]
+    return (
+        f"With scaling=None, view {largest!r} is so large that beta={settings.beta:g} is lost in "
+        'rounding. Use scaling="auto", rescale that view, or raise beta.'
+    )

@@ -1,0 +1,96 @@
+"""Solves LWDRCV's candidates. Those with one kernel and scaling share their Gram matrices."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from viewfold._classify.fit import Fit
+from viewfold._classify.plan import balanced_subsample, choose_plan, open_scalings, routes
+from viewfold._classify.predictor import Predictor
+from viewfold._classify.problem import Problem
+from viewfold._classify.settings import Settings
+from viewfold._classify.summary import Summary, read_batches, subsample, summarise
+from viewfold._data.samples import Samples
+from viewfold._runtime.native import core
+from viewfold._runtime.progress import Progress
+
+# Closed-form leave-one-out factorises an n × n matrix, which takes about a second at this size.
+_LEAVE_ONE_OUT_ROWS = 2000
+# Margins settle long before the objective does.
+_LEAVE_ONE_OUT_TOL = 1e-3
+# With few samples, the highest margin of many is more often luck than a better model. So a
+# candidate must lead the default model by this many standard errors.
+_STANDARD_ERRORS = 2
+
+
+def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit | None]:
+    """Each candidate, fitted on the training rows of one fold. None marks a failure."""
+    batches = list(read_batches(given, candidates[0]))
+    for group in _groups(candidates):
+        scalings = open_scalings(group[0])
+        summary = summarise(batches, scalings, group[0])
+        spaces = routes(len(summary.rows_for(scalings[0])), len(given.classes), group[0])
+        problem = Problem(summary, scalings[0], group[0])
+        for solution in _solve_in_turn(problem, spaces, group, leave_one_out=False):
+            yield (summary, Predictor.of(problem, solution), solution) if solution else None
+
+
+def leave_one_out(
+    given: Samples, candidates: list[Settings], progress: Progress
+) -> dict[str, np.ndarray]:
+    """Score the candidates by their margins, less some standard errors of the difference.
+
+    The difference is to the default model: the first kernel, alpha and beta, scaled by "auto".
+    """
+    threads = candidates[0].threads
+    rows = subsample(read_batches(given, candidates[0]), threads, _LEAVE_ONE_OUT_ROWS)
+    rows = balanced_subsample(rows, _LEAVE_ONE_OUT_ROWS, threads).copy(threads)
+    summary = Summary(rows, {}, core.constant_values(rows), len(rows))
+    margins = []
+    for group in _groups(candidates):
+        problem = Problem(summary, open_scalings(group[0])[0], group[0])
+        loose = [replace(each, tol=max(each.tol, _LEAVE_ONE_OUT_TOL)) for each in group]
+        for solution in _solve_in_turn(problem, ["sample"], loose, leave_one_out=True):
+            left_out = solution.left_out if solution else None
+            margins.append(left_out.margins if left_out else problem.weights * np.nan)
+            if progress is not None:
+                progress(left_out.mean_margin if left_out else np.nan)
+    leads, shares = np.array(margins), problem.weights / problem.weights.sum()
+    means = (leads * shares).sum(axis=1)
+
+    solved = np.flatnonzero(~np.isnan(means)).tolist() or [0]
+    auto = replace(candidates[solved[0]], scaling="auto")
+    chosen = choose_plan(open_scalings(auto), [rows], len(rows), auto).scaling.name
+    default = next((i for i in solved if candidates[i] == replace(auto, scaling=chosen)), solved[0])
+    deviations = leads - leads[default] - (means - means[default])[:, None]
+    errors = np.sqrt(np.square(deviations * shares).sum(axis=1))
+    return {
+        "mean_test_score": means - _STANDARD_ERRORS * errors,
+        "mean_margin": means,
+        "left_out_accuracy": (np.heaviside(leads, 0) * shares).sum(axis=1),
+    }
+
+
+def _groups(candidates: list[Settings]) -> Iterator[list[Settings]]:
+    for _, members in groupby(candidates, lambda settings: (settings.kernels, settings.scaling)):
+        yield list(members)
+
+
+def _solve_in_turn(
+    problem: Problem, spaces: list[str], group: list[Settings], leave_one_out: bool
+) -> Iterator["core.Solution | None"]:
+    """Solve each candidate from the view weights of the one before. None marks a failure."""
+    start = None
+    for settings in group:
+        if settings.alpha >= problem.alpha_bounds.max():
+            yield None
+            continue
+        solution = problem.solve(spaces, settings, start=start, leave_one_out=leave_one_out)
+        if solution.status == "broken down":
+            yield None
+            continue
+        # A weight falls fast but is slow to come back from zero, so none starts there.
+        start = 0.99 * solution.view_weights + 0.01 * problem.even_weights
+        yield solution

@@ -1,0 +1,27 @@
+"""The parameters of one LWDR fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from viewfold._data.kernels import Kernel
+from viewfold._data.views import Views
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user asked for, checked. What a fit then chooses is in its `Plan`."""
+
+    views: Views
+    alpha: float
+    beta: float
+    gamma: float
+    scaling: str | None
+    kernels: dict[int, Kernel]  # by view; the other views are linear
+    learn_view_weights: bool
+    fit_intercept: bool
+    class_weight: Any
+    n_neighbors: int | None  # None is "auto"
+    solver: str
+    tol: float
+    max_iter: int
+    threads: int

@@ -1,0 +1,1 @@
+"""Concept factorization: metric → graph → start → factorize → predictor. `fit` runs them."""

@@ -1,0 +1,46 @@
+"""The penalties that keep V smooth over the graph."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from viewfold._cluster.graph import diagonal
+
+# Rows of a sparse product that are computed at once, between two chances to interrupt.
+_BLOCK_ROWS = 2**16
+
+
+class Regularizer(NamedTuple):
+    """A penalty tr(VᵀMV), given by a matrix G whose row i predicts V[i] from its neighbours."""
+
+    weights: Callable[[Any], Any]  # G from the local predictors
+    penalty: Callable[[Any], Any]  # M from G
+
+
+def _equal_weights(predictors: Any) -> Any:
+    degrees = np.diff(predictors.indptr)
+    parts = (1 / degrees.repeat(degrees), predictors.indices, predictors.indptr)
+    return sparse.csr_array(parts, shape=predictors.shape)
+
+
+def _squared_errors(predictors: Any) -> Any:
+    """(I - G)ᵀ(I - G), without the samples that have no neighbour to be predicted from."""
+    errors = diagonal(np.diff(predictors.indptr) > 0) - predictors
+    transposed = errors.T.tocsr()
+    if errors.shape[0] <= _BLOCK_ROWS:
+        return transposed @ errors
+    firsts = range(0, errors.shape[0], _BLOCK_ROWS)
+    return sparse.vstack([transposed[first : first + _BLOCK_ROWS] @ errors for first in firsts])
+
+
+def _laplacian(predictors: Any) -> Any:
+    weights = (predictors + predictors.T) / 2
+    return diagonal(weights.sum(axis=1)) - weights
+
+
+REGULARIZERS = {
+    "local": Regularizer(lambda predictors: predictors, _squared_errors),
+    "laplacian": Regularizer(_equal_weights, _laplacian),
+}

@@ -1,0 +1,33 @@
+"""The parameters of one concept factorization."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from viewfold._data.kernels import Kernel
+from viewfold._data.views import Views
+
+
+@dataclass(frozen=True)
+class ConceptSettings:
+    """What the user asked for, checked as far as that is possible without the data."""
+
+    views: Views
+    n_clusters: int
+    regularizer: str | None
+    n_neighbors: int
+    alpha: float
+    orthogonality: float
+    scaling: str | None
+    kernel: Kernel
+    start: str  # "spectral", "random" or "given"
+    init: Any  # what was given
+    solver: str
+    tol: float
+    max_iter: int
+    random: np.random.RandomState
+    threads: int
+
+    def seed(self) -> int:
+        return int(self.random.randint(2**31 - 1))

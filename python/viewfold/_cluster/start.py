@@ -1,0 +1,100 @@
+"""The factors from which a solver starts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from viewfold._cluster.affinity import start_affinity
+from viewfold._cluster.graph import NeighbourGraph
+from viewfold._cluster.groups import Groups
+from viewfold._cluster.products import InnerProducts
+from viewfold._cluster.settings import ConceptSettings
+from viewfold._runtime.native import core
+
+# A multiplicative update cannot move an entry off zero, so its start adds this share of the mean.
+_OFF_ZERO = 0.05
+# Factors with more entries are stored in the order of the graph, so neighbours share the cache.
+_CACHED_ENTRIES = 2**17
+# Below this trust, the cheapest cuts are often inside a large cluster. So the graph is cut into a
+# quarter more parts, and their means then tell which of them belong together.
+_TRUST_IN_CUTS = 1.0
+# A graph with more components than this for each part says little, and the fit term leads.
+_MOST_COMPONENTS_A_PART = 4
+
+
+class Factors(NamedTuple):
+    groups: Groups
+    w: np.ndarray
+    z: np.ndarray
+
+
+def graph_factors(
+    graph: NeighbourGraph, kernel: InnerProducts, groups: Groups, settings: ConceptSettings
+) -> Factors:
+    """W and Z for a partition of the graph. Each concept is then its cluster's mean."""
+    k, seed, threads = settings.n_clusters, settings.seed(), settings.threads
+    affinity, n_components = start_affinity(graph, k, threads)
+    if len(groups.rows) * (k + 8) > _CACHED_ENTRIES:
+        groups = groups.in_order(core.breadth_first_places(affinity, affinity.shape[0]))
+    if k == 1:
+        clusters = np.zeros(groups.size, int)
+    elif k == groups.n_classes:
+        clusters = core.harmonic_start(kernel, groups, affinity, threads)
+    else:
+        n_parts = min(k + (k // 4 + 1) * (graph.trust < _TRUST_IN_CUTS), groups.size)
+        fit_leads = bool(n_components > _MOST_COMPONENTS_A_PART * n_parts)
+        # The spectrum holds every component, so that the fit term can choose which to join. Some
+        # spare vectors make the others converge, and a multiple of eight fills SIMD registers.
+        needed = n_parts if fit_leads else max(n_parts, n_components)
+        width = min((needed + max(6, needed // 6) + 7) // 8 * 8, groups.size)
+        spectrum = core.graph_spectrum(affinity, groups, n_parts, width, seed, threads)
+        clusters = core.spectral_start(kernel, groups, spectrum, k, n_parts, fit_leads, threads)
+    z = np.zeros((groups.size, k))
+    z[np.arange(groups.size), clusters] = 1
+    return _from_memberships(z, groups, settings)
+
+
+def random_factors(groups: Groups, settings: ConceptSettings) -> Factors:
+    """Uniform W and Z, scaled so that V has unit columns and the rows of VWᵀ sum to about one."""
+    w = settings.random.uniform(size=(len(groups.rows), settings.n_clusters))
+    z = _with_unit_columns(settings.random.uniform(size=(groups.size, settings.n_clusters)), groups)
+    return Factors(groups, w / (z.mean(axis=0) * w.sum(axis=0)).sum(), z)
+
+
+def given_factors(groups: Groups, settings: ConceptSettings) -> Factors:
+    """W and Z from the user's cluster numbers, memberships, or pair (W, V)."""
+    init, n_clusters = settings.init, settings.n_clusters
+    shape = (len(groups.rows), n_clusters)
+    problem = (
+        f"init must be 'spectral', 'random', {shape[0]} cluster numbers below {n_clusters}, "
+        f"non-negative memberships of shape {shape}, or a pair (W, V) of such arrays; got "
+    )
+    try:
+        given = np.array(init, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(problem + f"{init!r:.100}.") from None
+    if given.shape not in (shape[:1], shape, (2, *shape)):
+        raise ValueError(problem + f"shape {given.shape}.")
+    if given.ndim == 1 and np.isin(given, np.arange(n_clusters)).all():
+        given = (given[:, None] == np.arange(n_clusters)).astype(np.float64)
+    if given.ndim == 1 or not 0 <= given.min() <= given.max() < np.inf:
+        raise ValueError(problem + f"values from {given.min():g} to {given.max():g}.")
+    if not given.any(axis=-2).all():
+        raise ValueError(f"init leaves some of the {n_clusters} clusters without a sample.")
+    z = np.zeros((groups.size, n_clusters))
+    np.add.at(z, groups.rows, given[1] if given.ndim == 3 else given)
+    z /= np.bincount(groups.rows)[:, None]
+    return (
+        Factors(groups, given[0], z) if given.ndim == 3 else _from_memberships(z, groups, settings)
+    )
+
+
+def _from_memberships(z: np.ndarray, groups: Groups, settings: ConceptSettings) -> Factors:
+    if settings.solver == "multiplicative":
+        z = z + _OFF_ZERO * z.mean(axis=0)
+    z = _with_unit_columns(z, groups)
+    return Factors(groups, z[groups.rows], z)
+
+
+def _with_unit_columns(z: np.ndarray, groups: Groups) -> np.ndarray:
+    return z / np.sqrt(np.einsum("i,ij,ij->j", np.bincount(groups.rows), z, z))

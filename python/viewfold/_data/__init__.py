@@ -1,0 +1,1 @@
+"""What both methods read, each written once: tables, views, labels, samples, scalings, kernels."""

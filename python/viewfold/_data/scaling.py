@@ -1,0 +1,66 @@
+"""Per-view scalings, learned from training rows and applied by the core as it reads."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from viewfold._data.samples import Samples
+from viewfold._runtime.native import core
+
+# Unit length removes one direction, which a view of fewer columns than this cannot spare.
+WIDE = 10
+
+# The named scalings. Each is: whether rows get unit length; the power of its standard deviation
+# that then divides each column; and the fewest columns for that. Narrower views are "standard".
+RECIPES = {
+    "standard": (False, 1.0, 1),
+    "cosine": (True, 0.0, 2),  # one column has no direction to keep
+    "pareto": (True, 0.5, WIDE),
+}
+SCALINGS = ("auto", *RECIPES, None)
+
+# A column that varies by less than this share of its mean holds nothing but rounding error.
+_ROUNDING = 16 * np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Gives rows unit length in some views, and then centres and scales the columns."""
+
+    name: str | None
+    unit_rows: tuple[bool, ...]  # for each view, whether it does the first
+    centre: np.ndarray | None = None
+    scale: np.ndarray | None = None
+
+    @classmethod
+    def named(cls, name: str | None, bounds: np.ndarray) -> Self:
+        """The part of a recipe that needs no data. None changes nothing."""
+        unit, _, fewest = RECIPES[name or "standard"]
+        return cls(name, tuple((unit & (bounds[1:] - bounds[:-1] >= fewest)).tolist()))
+
+    def fitted(self, moments: "core.Moments", bounds: np.ndarray, constant: Any = False) -> Self:
+        """Centre the columns. A recipe also gives each view a mean squared length of one.
+
+        Constant columns get a scale of zero. `constant` marks those that were so before the rows
+        were brought to unit length.
+        """
+        centre, variance = moments.mean, moments.variance
+        varies = (variance > np.square(_ROUNDING * centre)) & np.logical_not(constant)
+        if self.name is None:
+            return replace(self, centre=centre, scale=varies.astype(np.float64))
+        widths, (_, power, fewest) = bounds[1:] - bounds[:-1], RECIPES[self.name]
+        deviation = np.sqrt(np.where(varies, variance, 1))
+        scale = varies / np.where((widths < fewest).repeat(widths), deviation, deviation**power)
+        spread = np.add.reduceat(variance * scale * scale, bounds[:-1])
+        scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(widths)
+        return replace(self, centre=centre, scale=scale)
+
+    def apply(self, samples: Samples, as_sparse: bool, threads: int) -> Any:
+        """The scaled rows, as a new matrix."""
+        if not as_sparse:
+            return core.densify(samples, self, threads)
+        parts = core.sparsify(samples, self, threads)
+        shape = (len(samples), samples.values.shape[1])
+        return sparse.csr_array((parts.data, parts.indices, parts.indptr), shape)

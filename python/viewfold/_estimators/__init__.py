@@ -1,0 +1,1 @@
+"""The public estimators: their parameters, docstrings and scikit-learn's protocol."""

@@ -1,0 +1,44 @@
+"""What all four estimators share: how a fit is stored, and how it is saved."""
+
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from viewfold._data.views import Views
+from viewfold._saving.state import restored_attributes, saved_state
+
+
+@dataclass(eq=False, repr=False)
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Estimators are dataclasses, so that each parameter and its default are written once."""
+
+    _views_: Views = field(init=False)
+    _: KW_ONLY
+    n_threads: int | None = None
+    verbose: bool = False
+
+    def _replace_fit(self, views: Views, attributes: dict[str, Any]) -> None:
+        """Swap in the attributes of a finished fit in one step, so no fit is ever half there."""
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        kept |= {"n_features_in_": views.width, "view_names_": list(views.names), "_views_": views}
+        if (names := views.feature_names) is not None:
+            kept["feature_names_in_"] = names
+        self.__dict__ = kept | attributes
+
+    # These replace scikit-learn's, whose version has no bearing on what the models hold.
+    def __getstate__(self) -> dict[str, Any]:
+        return saved_state(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(restored_attributes(state, type(self).__name__))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_views_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,262 @@
+"""What a fitted LWDR or LWDRCV can do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from viewfold._classify.fit import Fit
+from viewfold._classify.patterns import features_by_pattern
+from viewfold._classify.predictor import Predictor
+from viewfold._classify.settings import Settings
+from viewfold._classify.summary import Summary
+from viewfold._data.kernels import read_view_kernels
+from viewfold._data.params import check_count, check_number, check_option, check_threads
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import SCALINGS
+from viewfold._data.tables import check_same_index, read_new_table
+from viewfold._data.views import Views
+from viewfold._estimators.base import Estimator
+
+_FLAG = (True, False)
+
+
+@dataclass(eq=False, repr=False)
+class ViewClassifier(ClassifierMixin, Estimator):
+    """The base of LWDR and LWDRCV, which document the parameters."""
+
+    views: Any = None
+    _: KW_ONLY
+    gamma: float = 1.0
+    kernel_params: Any = None
+    learn_view_weights: bool = True
+    fit_intercept: bool = True
+    class_weight: Any = None
+    n_neighbors: int | str = "auto"
+    tol: float = 1e-4
+    max_iter: int = 500
+
+    classes_: np.ndarray = field(init=False)
+    _settings_: Settings = field(init=False)
+    _summary_: Summary = field(init=False)
+    _predictor_: Predictor = field(init=False)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the learned features.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A view that is all NaN in a row is missing, and the row is mapped by the model that a
+            fit on its other views gives.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return self._for_each_row(X, lambda predictor, samples, features, threads: features)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Score each class by how near the features are to those of its training samples.
+
+        With an integer ``n_neighbors``, the score is the mean cosine to that many of them.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            For two classes, the score of ``classes_[1]`` less that of ``classes_[0]``.
+        """
+        return self._for_each_row(X, _decisions)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class with the largest :meth:`decision_function`.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        best = self._for_each_row(X, _best_classes)
+        return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows of ``X`` that are predicted as in ``y``."""
+        check_same_index(X, y, "y")
+        check_same_index(X, sample_weight, "sample_weight")
+        return super().score(X, y, sample_weight)
+
+    def view_contributions(self, X: Any, *, centred: bool = False) -> np.ndarray:
+        """Split the features of each sample among its views.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        centred : bool, default=False
+            Measure each view from its training mean, which shows what sets a sample apart. The
+            sum is then ``transform(X)`` less a constant: with an intercept, the mean features.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_views, n_classes)
+            Sums over the views to ``transform(X) - intercept_``. A missing view contributes zero.
+        """
+        check_is_fitted(self)
+        full = self._predictor_
+        if centred and full.scaling.centre is None:
+            raise ValueError(
+                "centred=True needs the training means: fit with a scaling or an intercept."
+            )
+        return self._for_each_row(
+            X, lambda own, samples, _, threads: own.contributions(samples, centred, full, threads)
+        )
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """Coefficients of shape (n_classes, n_features), for the linear kernel only.
+
+        ``transform(X) == X @ coef_.T + intercept_``, once each row of some views of ``X`` has unit
+        length: those of two or more columns if ``scaling_`` is ``"cosine"``, and those of ten or
+        more if it is ``"pareto"``.
+        """
+        check_is_fitted(self)
+        if self._settings_.kernels:
+            raise AttributeError("coef_ exists only if every view has the linear kernel.")
+        coefficients = self._views_.in_user_order(self._predictor_.folded_coefficients.T)
+        return coefficients.astype(self._summary_.rows.values.dtype)
+
+    def named_coefficients(self, *, scaled: bool = True) -> Any:
+        """Return the coefficients of the linear views as a pandas DataFrame.
+
+        Parameters
+        ----------
+        scaled : bool, default=True
+            Give the coefficients of the scaled columns, whose sizes can be compared. If False,
+            give those of ``coef_``, which are in the units of ``X``.
+
+        Returns
+        -------
+        DataFrame
+            One row for each (view, feature), and one column for each class.
+        """
+        import pandas as pd
+
+        check_is_fitted(self)
+        views, predictor = self._views_, self._predictor_
+        linear = [k for k in range(len(views)) if k not in self._settings_.kernels]
+        if not linear:
+            raise ValueError(
+                "Only views with the linear kernel have coefficients, and there is none. Fit with "
+                "kernel='linear', or LWDRCV with kernels=['linear']."
+            )
+        labels = np.arange(views.width) if views.columns is None else views.columns
+        names = [(views.names[k], label) for k in linear for label in labels[views.positions(k)]]
+        values = predictor.coefficients if scaled else predictor.folded_coefficients
+        spans = views.slices
+        return pd.DataFrame(
+            np.concatenate([values[spans[k]] for k in linear]),
+            pd.MultiIndex.from_tuples(names, names=["view", "feature"]),
+            self.classes_,
+        )
+
+    def _for_each_row(self, X: Any, answer: Callable[..., np.ndarray]) -> np.ndarray:
+        """Collect answer(predictor, samples, features, threads), in the order of the rows of X."""
+        if not self.__sklearn_is_fitted__():  # far cheaper than scikit-learn's own check
+            check_is_fitted(self)
+        table = read_new_table(X, self._views_, type(self).__name__)
+        result, threads = None, check_threads(self.n_threads)
+        groups = features_by_pattern(
+            table, self._predictor_, self._summary_, self._settings_, threads
+        )
+        for places, predictor, samples, features in groups:
+            part = answer(predictor, samples, features, threads)
+            if len(part) == table.shape[0]:
+                return part
+            if result is None:
+                result = np.empty((table.shape[0], *part.shape[1:]), part.dtype)
+            result[places] = part
+        assert result is not None
+        return result
+
+    def _read_settings(self, views: Views, **candidate: Any) -> Settings:
+        """Check the parameters. Those of a `candidate` take the place of the estimator's own."""
+        params = vars(self) | candidate
+        neighbours, class_weight = params["n_neighbors"], params["class_weight"]
+        automatic = isinstance(neighbours, str) and neighbours == "auto"
+        balanced = isinstance(class_weight, str) and class_weight == "balanced"
+        if not (class_weight is None or balanced or isinstance(class_weight, Mapping)):
+            raise ValueError(
+                "class_weight must be None, 'balanced' or a dict from class to weight; "
+                f"got {class_weight!r}."
+            )
+        kernel, kernel_params = params["kernel"], params["kernel_params"]
+        is_linear = isinstance(kernel, str) and kernel == "linear" and kernel_params is None
+        return Settings(
+            views=views,
+            alpha=check_number("alpha", params["alpha"], allow_zero=True),
+            beta=check_number("beta", params["beta"]),
+            gamma=check_number("gamma", params["gamma"]),
+            scaling=check_option("scaling", params["scaling"], SCALINGS),
+            kernels={} if is_linear else read_view_kernels(kernel, kernel_params, views),
+            learn_view_weights=check_option("learn_view_weights", self.learn_view_weights, _FLAG),
+            fit_intercept=check_option("fit_intercept", self.fit_intercept, _FLAG),
+            class_weight=dict(class_weight) if isinstance(class_weight, Mapping) else class_weight,
+            n_neighbors=None
+            if automatic
+            else check_count("n_neighbors", neighbours, also="'auto'"),
+            solver=check_option("solver", params["solver"], ("admm", "paper")),
+            tol=check_number("tol", params["tol"], allow_zero=True),
+            max_iter=check_count("max_iter", params["max_iter"]),
+            threads=check_threads(self.n_threads),
+        )
+
+    def _store(self, fit: Fit, settings: Settings, **more: Any) -> None:
+        """Take on the attributes of this fit, and `more`."""
+        summary, predictor, solution = fit
+        weights, intercept = solution.view_weights, predictor.base(centred=False)
+        if settings.learn_view_weights and solution.view_norms.any():
+            weights = solution.view_norms / solution.view_norms.sum()
+        attributes = {
+            "classes_": summary.rows.classes,
+            "scaling_": predictor.scaling.name,
+            "view_weights_": weights,
+            "intercept_": intercept.astype(summary.rows.values.dtype),
+            "objective_history_": solution.objectives,
+            "dual_gap_": solution.gap,
+            "n_iter_": len(solution.objectives),
+            "_settings_": settings,
+            "_summary_": summary,
+            "_predictor_": predictor,
+        }
+        self._replace_fit(settings.views, attributes | more)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.classes_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = hasattr(self.views, "__len__") and len(self.views) > 1
+        return tags
+
+
+def _decisions(predictor: Predictor, _: Samples, features: np.ndarray, threads: int) -> np.ndarray:
+    scores, largest = predictor.scores(features, threads), np.finfo(features.dtype).max
+    scores = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+    return scores.clip(-largest, largest).astype(features.dtype, copy=False)
+
+
+def _best_classes(
+    predictor: Predictor, _: Samples, features: np.ndarray, threads: int
+) -> np.ndarray:
+    return predictor.scores(features, threads).argmax(axis=1)

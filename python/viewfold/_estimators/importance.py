@@ -1,0 +1,95 @@
+"""How much a fitted classifier relies on each view, measured on rows it has not seen."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Bunch, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from viewfold._data.params import check_count, check_scorer
+from viewfold._data.tables import check_same_index, read_new_table
+
+
+def view_importance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 10,
+    random_state: Any = 0,
+) -> Bunch:
+    """Measure how far the score falls when the rows of one view are shuffled.
+
+    Unlike ``view_weights_``, this is near zero for a view of noise. Views that hold the same
+    information cover for one another, so each of them can look unimportant.
+
+    Parameters
+    ----------
+    estimator : LWDR, LWDRCV or LRCCF
+        Fitted. It may be the last step of a ``Pipeline``, or the winner of a search.
+    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        Held-out rows: on training rows, a view that was merely memorised looks important. A view
+        is shuffled among the rows that have it.
+    y : array-like of shape (n_samples,)
+    scoring : str, callable or None, default=None
+        A scikit-learn scorer. None is accuracy.
+    n_repeats : int, default=10
+        Shuffles of each view.
+    random_state : int, RandomState or None, default=0
+
+    Returns
+    -------
+    Bunch
+        ``view_names``; ``importances_mean`` and ``importances_std`` of shape (n_views,);
+        ``importances`` of shape (n_views, n_repeats); and ``score``, with nothing shuffled.
+    """
+    n_repeats, rng = check_count("n_repeats", n_repeats), check_random_state(random_state)
+    check_same_index(X, y, "y")
+    check_is_fitted(estimator)
+    while isinstance(estimator := getattr(estimator, "best_estimator_", estimator), Pipeline):
+        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+        estimator = estimator[-1]
+    views = getattr(estimator, "_views_", None)
+    if views is None or not hasattr(estimator, "classes_"):
+        raise TypeError(
+            f"view_importance needs an LWDR, LWDRCV or LRCCF; got {type(estimator).__name__}."
+        )
+
+    scorer = check_scorer(estimator, scoring)
+    table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(y)
+
+    def score(rows: Any) -> float:
+        with warnings.catch_warnings():  # the columns are in order, and have lost their names
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            return scorer(estimator, rows, truth)
+
+    whole = score(table)
+    drops = np.empty((len(views), n_repeats))
+    for view in range(len(views)):
+        columns = views.positions(view)
+        having = np.flatnonzero(~np.isnan(table[:, columns].sum(axis=1)))
+        for repeat in range(n_repeats):
+            order = np.arange(table.shape[0])
+            order[having] = rng.permutation(having)
+            drops[view, repeat] = whole - score(_shuffled(table, columns, order))
+    return Bunch(
+        view_names=list(views.names),
+        importances_mean=drops.mean(axis=1),
+        importances_std=drops.std(axis=1),
+        importances=drops,
+        score=whole,
+    )
+
+
+def _shuffled(table: Any, columns: np.ndarray, order: np.ndarray) -> Any:
+    if sparse.issparse(table):
+        others = np.setdiff1d(np.arange(table.shape[1]), columns)
+        joined = sparse.hstack([table[:, others], table[:, columns][order]], format="csr")
+        return joined[:, np.concatenate([others, columns]).argsort()]
+    shuffled = np.array(table)
+    shuffled[:, columns] = table[np.ix_(order, columns)]
+    return shuffled

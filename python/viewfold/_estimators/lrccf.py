@@ -1,0 +1,110 @@
+"""LRCCF: the same factorization, constrained by a few labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_consistent_length
+
+from viewfold._data.labels import read_partial_classes
+from viewfold._data.params import check_count, check_threads
+from viewfold._data.tables import check_same_index, read_training_table
+from viewfold._estimators.factorization import ConceptFactorization
+
+
+@dataclass(eq=False, repr=False)
+class LRCCF(ClassifierMixin, ConceptFactorization):
+    """LRCF with partial labels: labelled samples of one class share one row of V.
+
+    The labels are hard constraints, and add no parameter. The other samples' classes are inferred.
+
+    Parameters
+    ----------
+    n_clusters : int or None, default=None
+        The model has this many clusters, or one for each labelled class if that is more. Ask for
+        more than the labelled classes to find classes that have no labelled sample.
+    **others
+        As for :class:`LRCF`. ``regularizer=None`` gives constrained concept factorization (CCF).
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labelled classes.
+    transduction_ : ndarray of shape (n_samples,)
+        A class from ``classes_`` for each training sample. Given labels are kept.
+    labels_ : ndarray of shape (n_samples,)
+        Each training sample's cluster. From the spectral start, cluster ``c`` is ``classes_[c]``,
+        and higher numbers are clusters without a label.
+    **others
+        As for :class:`LRCF`.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [0.3], [5.0], [5.1], [5.2], [5.3]]
+    >>> y = ["low", None, None, None, None, None, None, "high"]
+    >>> LRCCF(n_neighbors=2).fit(X, y).transduction_[3:5].tolist()
+    ['low', 'high']
+    """
+
+    __module__ = "viewfold"  # the name that pickles and tracebacks show
+
+    n_clusters: int | None = None
+    classes_: np.ndarray = field(init=False)
+
+    def fit(self, X: Any, y: Any, graph: Any = None) -> Self:
+        """Factorize X under the constraints of the known labels.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, the kernel of shape (n_samples, n_samples).
+        y : array-like of shape (n_samples,)
+            Labels, with -1, None, NaN or ``pd.NA`` where they are unknown. Among numbers that have
+            one of the last three marks, -1 is a class.
+        graph : array or sparse matrix, default=None
+            Your own neighbours, as for :meth:`LRCF.fit`.
+
+        Returns
+        -------
+        self
+        """
+        asked = 1 if self.n_clusters is None else self.n_clusters
+        asked = check_count("n_clusters", asked, also="None")
+        if y is None:
+            raise ValueError(
+                "LRCCF requires y to be passed, but the target y is None. Without labels, use LRCF."
+            )
+        table, views = read_training_table(X, self.views)
+        check_same_index(X, y, "y")
+        classes, codes = read_partial_classes(y)
+        if not len(classes):
+            raise ValueError("y has no known label. To cluster without labels, use LRCF.")
+        check_consistent_length(table, codes)
+        n_clusters = max(asked, len(classes))
+        if n_clusters == 1:
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}. Label a sample of another class, "
+                "or set n_clusters to look for classes without labels."
+            )
+        self._fit(table, views, n_clusters, graph, classes, codes)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return a class from ``classes_`` for each sample, from its row of `transform`."""
+        v, projections = self._embed(X)
+        readout = self._predictor_.classes
+        assert readout is not None
+        return self.classes_[readout.choose(v, projections, check_threads(self.n_threads))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `predict` on the samples whose label in `y` is known."""
+        check_same_index(X, y, "y")
+        predicted = self.predict(X)
+        classes, codes = read_partial_classes(y, self.classes_)
+        check_consistent_length(predicted, codes, sample_weight)
+        if not (known := codes >= 0).any():
+            raise ValueError("y has no known label to score against.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(accuracy_score(classes[codes[known]], predicted[known], sample_weight=weights))

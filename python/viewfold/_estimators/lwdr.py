@@ -1,0 +1,174 @@
+"""The LWDR estimator."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from viewfold._classify.fit import fit_summary, fit_table, require_two_classes
+from viewfold._classify.plan import open_scalings, require_room
+from viewfold._classify.summary import merge, read_batches, summarise
+from viewfold._data.labels import joined_classes, read_classes
+from viewfold._data.samples import read_targets
+from viewfold._data.tables import read_new_table, read_training_table
+from viewfold._estimators.classifier import ViewClassifier
+from viewfold._runtime.progress import progress_bar
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LWDR(ViewClassifier):
+    """Learn features and a classifier from several views, and weigh the views.
+
+    Low-rank constrained weighted discriminative regression (Zhang and Li, 2021) regresses the
+    class indicators on all views at once, and keeps the features of each class low in rank.
+
+    Parameters
+    ----------
+    views : list of int, dict or None, default=None
+        Which columns of ``X`` form each view: a list of widths, or a dict from view name to a
+        slice, column indices, column names or a column-name prefix. None is one view.
+        :func:`stack_views` builds ``X`` and ``views`` from separate tables.
+    alpha : float, default=0.1
+        Weight of the low-rank penalty, or 0 for none. It must be below ``gamma``, and below the
+        square root of the class sizes.
+    beta : float, default=0.1
+        Weight of the penalty on the coefficients. Larger values fit less closely.
+    gamma : float, default=1.0
+        The norm beyond which the error in a class's column counts linearly, not squared. This is
+        not the kernel width, which goes in ``kernel_params``.
+    scaling : {"auto", "standard", "cosine", "pareto", None}, default="auto"
+        ``"standard"`` gives columns unit variance, and ``"cosine"`` gives rows unit length.
+        ``"pareto"`` then divides columns by the root of their standard deviation, but treats views
+        of under ten columns as ``"standard"``. All three centre each view and bring it to the same
+        size. ``"auto"`` takes the one under which a ridge fit best predicts left-out rows.
+    kernel : {"linear", "rbf"}, callable, list or dict, default="linear"
+        One kernel for all views, a list with one for each, or a dict by view name whose other
+        views stay linear. ``kernel(A, B, **kernel_params)`` gets two blocks of scaled, uncentred
+        rows, and returns the matrix between them.
+    kernel_params : dict, list of dict, dict of dict or None, default=None
+        Arguments for all kernels, or for each view. ``"rbf"`` takes ``gamma``, which defaults to
+        one over the mean squared distance between scaled rows.
+    learn_view_weights : bool, default=True
+        If False, every view has a weight of one.
+    fit_intercept : bool, default=True
+        Whether the features have an offset, which is not penalised.
+    class_weight : dict, "balanced" or None, default=None
+        Multiplies the weight of each class's samples, and moves the decision its way.
+    n_neighbors : int or "auto", default="auto"
+        An integer scores a class by the mean cosine to that many of its nearest training samples,
+        and 1 is the paper's rule. ``"auto"`` takes the square root of their number, and also
+        counts each class's mean, spread and size. Up to 256 samples a class are stored.
+    solver : {"admm", "paper"}, default="admm"
+        ``"admm"`` converges to the optimum. ``"paper"`` is the paper's Algorithm 1, which has its
+        own stopping rule and may stop short.
+    tol : float, default=1e-4
+        ``"admm"`` stops once the objective is certainly within this share of the optimum.
+    max_iter : int, default=500
+        The most iterations to run.
+    n_threads : int or None, default=None
+        None follows OpenMP's limit, and so threadpoolctl and joblib. Results do not depend on it.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    view_names_ : list
+    view_weights_ : ndarray of shape (n_views,)
+        Each view's share of the coefficients' norm. This is not its importance: see
+        :func:`view_importance`.
+    scaling_ : str or None
+        The scaling in use.
+    intercept_ : ndarray of shape (n_classes,)
+    objective_history_ : ndarray of shape (n_iterations,)
+    dual_gap_ : float
+        A bound on the objective's distance from the optimum, as a share of the objective.
+    n_iter_ : int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if ``X`` has string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from viewfold import LWDR
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LWDR({"sepal": [0, 1], "petal": [2, 3]}).fit(X, y)
+    >>> model.transform(X).shape
+    (150, 3)
+    """
+
+    __module__ = "viewfold"  # the name that pickles and tracebacks show
+
+    alpha: float = 0.1
+    beta: float = 0.1
+    scaling: str | None = "auto"
+    kernel: Any = "linear"
+    solver: str = "admm"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A view that is all NaN in a row is missing for that sample.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            How many samples each row counts as. Weights that add up to less than the number of
+            classes are first scaled to average one.
+
+        Returns
+        -------
+        self
+        """
+        table, views = read_training_table(X, self.views)
+        settings = self._read_settings(views)
+        given = read_targets(table, views, X, y, sample_weight)
+        require_two_classes(given)
+        with progress_bar(self.verbose, "LWDR", "gap") as progress:
+            self._store(fit_table(given, settings, progress), settings)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add a batch, and give the model of one :meth:`fit` on all rows so far.
+
+        Batches may come in any order, and may hold one class only. With ``scaling="auto"`` the
+        scaling is chosen anew after each batch, from a sample of all rows so far. Only after a
+        :meth:`fit` that reduced its rows does it stay as it is.
+        A batch that raises an error leaves the model as it was.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        classes : array-like, default=None
+            All classes that will come, which fixes ``classes_``. Without it, ``classes_`` grows.
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self
+        """
+        earlier, allowed = vars(self).get("_summary_"), vars(self).get("_declared_classes_")
+        if earlier is None:
+            table, views = read_training_table(X, self.views)
+        else:
+            table, views = read_new_table(X, self._views_, "LWDR"), self._views_
+        allowed = allowed if classes is None else read_classes(classes, "classes")[0]
+        settings = self._read_settings(views)
+        given = read_targets(table, views, X, y, sample_weight)
+        require_room(given, settings)
+
+        scalings = open_scalings(settings, earlier, vars(self).get("scaling_"))
+        summary = summarise(read_batches(given, settings), scalings, settings)
+        summary = summary if earlier is None else merge([earlier, summary], scalings, settings)
+        if allowed is not None:
+            if len(every := joined_classes(summary.rows.classes, allowed)) > len(allowed):
+                strays = np.setdiff1d(every, allowed).tolist()
+                raise ValueError(f"The labels {strays} are not among classes={allowed.tolist()}.")
+            summary = summary.mapped(lambda rows: rows.with_classes(allowed))
+        with progress_bar(self.verbose, "LWDR", "gap") as progress:
+            fit = fit_summary(summary, scalings, settings, progress)
+        self._store(fit, settings, _declared_classes_=allowed)
+        return self

@@ -1,0 +1,177 @@
+"""The LWDRCV estimator."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.model_selection import check_cv
+
+from viewfold._classify.fit import fit_table, require_two_classes
+from viewfold._classify.plan import require_room
+from viewfold._classify.search import fit_candidates, leave_one_out
+from viewfold._classify.settings import Settings
+from viewfold._data.params import check_scorer
+from viewfold._data.samples import Samples, read_targets
+from viewfold._data.tables import check_same_index, read_training_table, take_rows
+from viewfold._estimators.classifier import ViewClassifier
+from viewfold._estimators.lwdr import LWDR
+from viewfold._runtime.progress import Progress, progress_bar
+
+# A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
+_MOST_ROWS_FOR_A_KERNEL = 5000
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LWDRCV(ViewClassifier):
+    """:class:`LWDR` that chooses its kernel, scaling, ``alpha`` and ``beta`` on the training rows.
+
+    Parameters
+    ----------
+    views : list of int, dict or None, default=None
+        As in :class:`LWDR`.
+    alphas : sequence of float, default=(0.1, 0.5)
+    betas : sequence of float, default=(0.1, 1.0, 10.0)
+    kernels : sequence or "auto", default="auto"
+        Each entry is a value for ``kernel``. ``"auto"`` tries ``"linear"`` and, up to 5,000
+        samples, ``"rbf"``.
+    scalings : sequence, default=("standard", "cosine", "pareto")
+    cv : int, splitter, iterable or None, default=None
+        None scores each candidate from one fit, by closed-form leave-one-out margins on up to
+        2,000 rows, and works from two samples a class. The first kernel, ``alpha`` and ``beta``,
+        at the scaling that :class:`LWDR` would choose, are then kept unless a candidate beats
+        them by two standard errors. Any other value means what it does in
+        ``GridSearchCV``.
+    scoring : str, callable or None, default=None
+        The score of a fold, by default accuracy. With ``cv=None``, it brings up to five
+        stratified folds in place of the margins.
+    gamma, kernel_params, learn_view_weights, fit_intercept, class_weight, n_neighbors
+        As in :class:`LWDR`.
+    tol, max_iter, n_threads, verbose
+        As in :class:`LWDR`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The chosen ``kernel``, ``scaling``, ``alpha`` and ``beta``. All attributes of
+        :class:`LWDR` describe the fit with these on all rows.
+    best_score_ : float
+    best_index_ : int
+    cv_results_ : dict of arrays
+        One entry a candidate, ready for ``pandas.DataFrame``: ``params``, each ``param_*``,
+        ``mean_test_score`` and ``rank_test_score``. Folds add ``std_test_score`` and each
+        ``split*_test_score``. Margins add ``mean_margin`` and ``left_out_accuracy``, and their
+        ``mean_test_score`` has the two standard errors taken off. A candidate that cannot be
+        fitted scores NaN.
+    """
+
+    __module__ = "viewfold"  # the name that pickles and tracebacks show
+
+    alphas: Any = (0.1, 0.5)
+    betas: Any = (0.1, 1.0, 10.0)
+    kernels: Any = "auto"
+    scalings: Any = ("standard", "cosine", "pareto")
+    cv: Any = None
+    scoring: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every candidate, and fit the best on all rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in :meth:`LWDR.fit`. The weights count in the scores too.
+        groups : array-like of shape (n_samples,), default=None
+            For a ``cv`` that keeps groups together.
+
+        Returns
+        -------
+        self
+        """
+        table, views = read_training_table(X, self.views)
+        grid = self._grid(table.shape[0])
+        candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
+        given = read_targets(table, views, X, y, sample_weight)
+        check_same_index(X, groups, "groups")
+        require_two_classes(given)
+        require_room(given, max(candidates, key=lambda settings: len(settings.kernels)))
+
+        with progress_bar(self.verbose, "LWDRCV", "score") as progress:
+            if self.cv is None and self.scoring is None and groups is None:
+                results = leave_one_out(given, candidates, progress)
+            else:
+                folds = self._fold_scores(X, given, groups, candidates, progress)
+                results = self._fold_results(np.array(list(folds)))
+        scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
+        best = int(scores.argmax())
+        if np.isnan(results["mean_test_score"][best]):
+            # The first candidate's own error says best what is wrong.
+            fit_table(given, candidates[0])
+            raise ValueError(
+                f"No candidate could be scored with cv={self.cv!r}, scoring={self.scoring!r}."
+            )
+
+        columns = {f"param_{name}": [each[name] for each in grid] for name in grid[0]}
+        ranks = {"rank_test_score": rankdata(-scores, "min").astype(np.int64)}
+        self._store(
+            fit_table(given, candidates[best]),
+            candidates[best],
+            cv_results_={"params": grid} | columns | results | ranks,
+            best_index_=best,
+            best_params_=dict(grid[best]),
+            best_score_=float(scores[best]),
+        )
+        return self
+
+    def _grid(self, n_samples: int) -> list[dict[str, Any]]:
+        kernels = self.kernels
+        if isinstance(kernels, str) and kernels == "auto":
+            kernels = ["linear", "rbf"] if n_samples <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
+        choices = {
+            "kernel": kernels,
+            "scaling": self.scalings,
+            "alpha": self.alphas,
+            "beta": self.betas,
+        }
+        for name, values in choices.items():
+            if not (isinstance(values, list | tuple | np.ndarray) and len(values)):
+                raise ValueError(
+                    f"{name}s must be a list of one or more candidates; got {values!r}."
+                )
+        if "auto" in list(self.scalings):
+            raise ValueError("scalings cannot hold 'auto'. List the scalings to choose from.")
+        return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+    def _fold_results(self, folds: np.ndarray) -> dict[str, np.ndarray]:
+        if not len(folds):
+            raise ValueError(f"cv={self.cv!r} gave no splits. A generator can be used only once.")
+        splits = {f"split{i}_test_score": scores for i, scores in enumerate(folds)}
+        return splits | {"mean_test_score": folds.mean(axis=0), "std_test_score": folds.std(axis=0)}
+
+    def _fold_scores(
+        self, X: Any, given: Samples, groups: Any, candidates: list[Settings], progress: Progress
+    ) -> Iterator[list[float]]:
+        table, labels, weights = given.values, given.labels, given.weights
+        if groups is not None and self.cv is None:
+            raise ValueError(
+                "groups needs a cv that keeps them together, such as StratifiedGroupKFold."
+            )
+        cv = int(np.clip(np.bincount(labels).min(), 2, 5)) if self.cv is None else self.cv
+        scorer = check_scorer(LWDR(), self.scoring)
+        named = table if candidates[0].views.columns is None else X
+        for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
+            seen = replace(given, values=table[train], labels=labels[train], weights=weights[train])
+            require_two_classes(seen)
+            held_out = take_rows(named, test), given.classes[labels[test]]
+            weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
+            scores = [np.nan] * len(candidates)
+            for i, fit in enumerate(fit_candidates(seen, candidates)):
+                if fit is not None:
+                    model = LWDR(self.views, n_threads=self.n_threads)
+                    model._store(fit, candidates[i])
+                    scores[i] = scorer(model, *held_out, **weighting)
+                if progress is not None:
+                    progress(scores[i])
+            yield scores

@@ -1,1 +1,0 @@
-"""LWDR. Rows go one way: labelled → summary → problem → model, under the estimators."""

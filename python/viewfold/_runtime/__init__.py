@@ -1,0 +1,1 @@
+"""The process around a fit: the compiled variant, memory and progress."""

@@ -1,0 +1,1 @@
+"""The saved state of an estimator as plain data, and migrations from older formats."""

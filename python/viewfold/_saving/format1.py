@@ -1,0 +1,144 @@
+"""Format 1, of viewfold 0.1.0, which pickled private classes by the names that they had then."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+_MODULES = """
+    _views _scaling _lwdr _lwdr.estimator _lwdr.tuned _lwdr.fitted _lwdr.settings _lwdr.summary
+    _lwdr.labelled _lwdr.model _lwdr.rule _lwdr.kernel_view _concepts _concepts.lrcf
+    _concepts.lrccf _concepts.model _concepts.scaling _concepts.space _concepts.readout
+"""
+_CLASSES = """
+    Views Scaling Fitted Settings Kernel Summary Labelled Model Projection Rule KernelView
+    ConceptModel ConceptScaling Space Readout
+"""
+
+
+class _Stored:
+    """Stands in for each of those classes, and receives its fields."""
+
+
+def register_modules(*estimators: type) -> None:
+    """Let pickle find the old names. It looks for them before any code of ours sees the state."""
+    module = ModuleType("viewfold._format1")
+    vars(module).update(dict.fromkeys(_CLASSES.split(), _Stored))
+    vars(module).update({estimator.__name__: estimator for estimator in estimators})
+    sys.modules.update({f"viewfold.{name}": module for name in _MODULES.split()})
+
+
+def migrate(state: dict[str, Any]) -> dict[str, Any]:
+    """The same estimator in format 2."""
+    if "_views_" not in state:
+        return state  # it was not fitted
+    state["_views_"] = views = _record("views", vars(state["_views_"]))
+    if "_fitted_" in state:
+        fitted = state.pop("_fitted_")
+        return state | {
+            "_settings_": _settings(fitted, views),
+            "_summary_": _summary(fitted.summary),
+            "_predictor_": _predictor(fitted.model, views),
+            "_declared_classes_": state["classes_"] if fitted.declared else None,
+        }
+    clusters, classes = state.pop("_clusters_"), state.pop("_classes_", None)
+    state["_predictor_"] = _concept_predictor(state.pop("_model_"), clusters, classes)
+    return state
+
+
+def _record(kind: str, *parts: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {"__kind__": kind} | {name: x for part in (*parts, more) for name, x in part.items()}
+
+
+def _kept(old: Any, names: str) -> dict[str, Any]:
+    return {name: getattr(old, name) for name in names.split()}
+
+
+def _scaling(name: str | None, unit_rows: Any, centre: Any, scale: Any) -> dict[str, Any]:
+    return _record("scaling", name=name, unit_rows=tuple(unit_rows), centre=centre, scale=scale)
+
+
+def _view_kernel(old: Any, view: int, views: dict[str, Any]) -> dict[str, Any]:
+    return _record("kernel", vars(old), where=f"view {views['names'][view]!r}")
+
+
+def _settings(fitted: Any, views: dict[str, Any]) -> dict[str, Any]:
+    old = fitted.settings
+    kernels = {view: _view_kernel(kernel, view, views) for view, kernel in old.kernels.items()}
+    scaling = "auto" if fitted.automatic else old.scaling
+    return _record("settings", vars(old), views=views, scaling=scaling, kernels=kernels, threads=0)
+
+
+def _summary(old: Any) -> dict[str, Any]:
+    def samples(rows: Any) -> dict[str, Any]:
+        present = ~np.isnan(rows.squared_lengths)
+        lengths = np.where(present, rows.squared_lengths, 0)
+        return _record(
+            "samples", vars(rows), present=present, squared_lengths=lengths, classes=old.classes
+        )
+
+    rows = next(iter(old.forms.values()))
+    is_reduced = not rows.weights.all()
+    return _record(
+        "summary",
+        rows=samples(old.sample if is_reduced else rows),
+        reductions={key: samples(rows) for key, rows in old.forms.items() if is_reduced},
+        constants=old.levels,
+        n_rows=old.n_rows,
+    )
+
+
+def _predictor(model: Any, views: dict[str, Any]) -> dict[str, Any]:
+    old, rule = model.projection, model.rule
+
+    def kernel_view(view: Any) -> dict[str, Any]:
+        first, end = views["bounds"][view.view : view.view + 2]
+        scale = np.ones(end - first) if old.scaling.scale is None else old.scaling.scale[first:end]
+        fading = 1 if view.damping is None else view.damping
+        return _record(
+            "kernel view",
+            _kept(view, "view means gain coefficients"),
+            kernel=_view_kernel(view.kernel, view.view, views),
+            scaling=_scaling(old.scaling.name, [old.form[view.view]], None, scale * fading),
+            basis=view.basis if view.centre is None else view.basis + view.centre * fading,
+        )
+
+    return _record(
+        "predictor",
+        _kept(old, "coefficients intercept"),
+        scaling=_scaling(old.scaling.name, old.form, old.scaling.centre, old.scaling.scale),
+        kernel_views=list(map(kernel_view, old.kernel_views)),
+        rule=_record(
+            "struct",
+            _kept(rule, "offset anchors weights quotas bias gain centres"),
+            metric=np.zeros((0, len(rule.offset))) if rule.metric is None else rule.metric,
+            class_bounds=rule.bounds,
+            class_positions=rule.classes,
+        ),
+    )
+
+
+def _concept_predictor(model: Any, clusters: Any, classes: Any) -> dict[str, Any]:
+    old, space = model.scaling, model.space
+    ones = np.ones(len(old.unit))
+    metric = _record(
+        "metric",
+        _kept(old, "bounds is_sparse"),
+        columns=_scaling(None, [False] * len(ones), old.centre, old.scale),
+        unit_views=old.unit,
+        lengths_before=ones,
+        lengths_after=ones if old.lengths is None else old.lengths,
+    )
+    is_kernel = space.kernel == "precomputed"
+    return _record(
+        "concept predictor",
+        _kept(model, "regularizer n_neighbors strength v basis coupling"),
+        metric=metric,
+        kernel=_record("kernel", function=space.kernel, params=space.kernel_params, where="X"),
+        index=_record(
+            "neighbour index", _kept(space, "values references originals"), is_kernel=is_kernel
+        ),
+        clusters=_record("readout", vars(clusters)),
+        classes=classes and _record("readout", vars(classes)),
+    )

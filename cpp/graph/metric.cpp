@@ -18,8 +18,9 @@ double dense_distance(const T* a, const T* b, Index width) {
 
 // Merges the rows without branches, since the CPU cannot predict which has the next column. Each
 // step depends on the one before, so several ranges of columns are merged side by side.
+// That needs the steps inlined, which GCC stops doing in a unity build unless it is told to.
 template <typename T>
-double sparse_distance(const Rows<T>& a, Index i, const Rows<T>& b, Index j) {
+[[gnu::flatten]] double sparse_distance(const Rows<T>& a, Index i, const Rows<T>& b, Index j) {
   constexpr int kRanges = 3;
   Index p[kRanges], q[kRanges], p_end[kRanges], q_end[kRanges];
   p[0] = a.row_starts[a.source(i)];

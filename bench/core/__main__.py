@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 from bench.common.table import print_header, print_row
 from bench.common.timing import start
 from bench.core.fits import FITS
-from viewfold._native import VARIANT
+from viewfold._runtime.native import VARIANT
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILDS = ROOT / "build" / "bench"

@@ -42,10 +42,7 @@ py::object to_struct(std::initializer_list<std::pair<const char*, py::object>> f
   return result;
 }
 
-py::object values_of(py::handle samples) {
-  return py::hasattr(samples, "picks") ? samples.attr("values")
-                                       : py::reinterpret_borrow<py::object>(samples);
-}
+py::object values_of(py::handle samples) { return py::getattr(samples, "values", samples); }
 
 RowWeights::RowWeights(py::handle samples, Index count)
     : own(Vector<double>::Ones(count)), of_class(own) {
@@ -89,7 +86,7 @@ void HeldRows<T>::hold_sparse(py::handle matrix, Index height, Index width) {
 
 // A scatter row, of weight zero, is never centred, and only its class's weight multiplies it.
 template <typename T>
-void HeldRows<T>::set_gains(py::handle samples, const bool* unit_rows, bool weighted) {
+void HeldRows<T>::set_gains(py::handle samples, const std::vector<char>& unit_rows, bool weighted) {
   const Index count = this->count, views = this->view_count();
   const auto* present = hold<bool>(samples.attr("present"), "present", {count, views});
   if (present && !std::memchr(present, false, count * views)) present = nullptr;
@@ -99,7 +96,7 @@ void HeldRows<T>::set_gains(py::handle samples, const bool* unit_rows, bool weig
     if ((weights->own.array() == 1 && weights->of_class.array() == 1).all()) weights.reset();
   }
   const double* lengths = nullptr;
-  if (unit_rows && std::count(unit_rows, unit_rows + views, true)) {
+  if (std::count(unit_rows.begin(), unit_rows.end(), true)) {
     lengths = hold<double>(samples.attr("squared_lengths"), "squared_lengths", {count, views});
     require(lengths, "rows of unit length must have squared_lengths");
   }
@@ -131,7 +128,7 @@ HeldRows<T>::HeldRows(py::handle samples, py::handle scaling, bool weighted) {
   } else {
     hold_sparse(values, height, width);
   }
-  if (!py::hasattr(samples, "picks")) {
+  if (values.is(samples)) {
     require(scaling.is_none() && width > 0, "a bare matrix must have columns, and no scaling");
     this->count = height;
     this->views = {0, width};
@@ -144,9 +141,10 @@ HeldRows<T>::HeldRows(py::handle samples, py::handle scaling, bool weighted) {
   const auto in_range = [height = height](Index i) { return i >= 0 && i < height; };
   require(!this->index || std::all_of(this->index, this->index + count, in_range),
           "picks is out of range");
-  const bool* unit_rows = nullptr;
+  std::vector<char> unit_rows;
   if (!scaling.is_none()) {
-    unit_rows = hold<bool>(scaling.attr("unit_rows"), "unit_rows", {this->view_count()});
+    for (const py::handle flag : scaling.attr("unit_rows")) unit_rows.push_back(flag.cast<bool>());
+    require(Index(unit_rows.size()) == this->view_count(), "unit_rows must have one flag a view");
     this->centre = hold<double>(scaling.attr("centre"), "centre", {width});
     this->scale = hold<double>(scaling.attr("scale"), "scale", {width});
   }

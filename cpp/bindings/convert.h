@@ -110,7 +110,7 @@ class HeldRows : public Rows<T>, private Holder {
 
  private:
   void hold_sparse(py::handle matrix, Index height, Index width);
-  void set_gains(py::handle samples, const bool* unit_rows, bool weighted);
+  void set_gains(py::handle samples, const std::vector<char>& unit_rows, bool weighted);
 
   Matrix<double> gains_, root_weights_;
 };

@@ -6,9 +6,10 @@
 namespace viewfold {
 namespace {
 
-// The fit term's weight for each unit of the graph's leak.
-constexpr double kFitPerLeak = 2;
-// A graph with no leak still gives the fit term this share of its eigengap, to join its components.
+// The fit term's weight for each unit of the share of the graph that is cut.
+constexpr double kFitWeightPerCut = 2;
+// A graph that needs no cut still gives the fit term this share of its eigengap, to join its
+// components.
 constexpr double kTieBreak = 1e-3;
 // The directions of the kernel that the fit term keeps, which bounds the cost of each product.
 constexpr Index kFitRank = 16;
@@ -105,9 +106,9 @@ Indices spectral_start(const Context& context, const Kernel& kernel, const Group
   Eigenpairs pairs = spectrum.pairs;
   std::mt19937_64 random = spectrum.random;
 
-  const double leak = 1 - pairs.values.segment(1, parts - 1).mean();
+  const double cut_share = 1 - pairs.values.segment(1, parts - 1).mean();
   const double tie_break = std::max(kTieBreak * (1 - pairs.values.tail(1)[0]), 1e-12);
-  const double weight = options.fit_leads ? 1 : kFitPerLeak * std::max(leak, tie_break);
+  const double weight = options.fit_leads ? 1 : kFitWeightPerCut * std::max(cut_share, tie_break);
   const Dense fit = fit_factor(context, kernel, groups, roots, pairs.vectors);
   // The constant vector gets the same boost, so that it stays among the leading ones.
   Dense factor(fit.rows(), fit.cols() + 1);

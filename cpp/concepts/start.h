@@ -1,7 +1,7 @@
 // The partition from which the factorization starts.
 //
-// Both starts first use the graph alone, and measure its leak: the share of its weight that their
-// clusters cut. Then they bring in the fit term, with a weight in proportion to the leak. A graph
+// Both starts first use the graph alone, and measure the share of its weight that their clusters
+// cut. Then they bring in the fit term, with a weight in proportion to that cut share. A graph
 // that splits cleanly is left alone, and a noisy one is corrected by the directions of the data.
 #pragma once
 
@@ -20,7 +20,7 @@ struct Spectrum {
 struct SpectralOptions {
   Index clusters;
   Index parts;     // cut the graph into this many, and join them until `clusters` are left
-  bool fit_leads;  // whether the fit term weighs as much as the graph, whatever the leak
+  bool fit_leads;  // whether the fit term weighs as much as the graph, whatever is cut
 };
 
 // Each start returns a cluster for each row of Z.

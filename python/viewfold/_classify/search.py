@@ -16,7 +16,7 @@ from viewfold._data.samples import Samples
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
-# Closed-form leave-one-out factorises an n × n matrix, which takes about a second at this size.
+# Closed-form leave-one-out factorises an n × n matrix, so its rows are bounded.
 _LEAVE_ONE_OUT_ROWS = 2000
 # Margins settle long before the objective does.
 _LEAVE_ONE_OUT_TOL = 1e-3

@@ -181,7 +181,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
         for places, predictor, samples, features in groups:
             part = answer(predictor, samples, features, threads)
             if len(part) == table.shape[0]:
-                return part
+                result = part
+                continue
             if result is None:
                 result = np.empty((table.shape[0], *part.shape[1:]), part.dtype)
             result[places] = part

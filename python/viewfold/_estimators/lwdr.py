@@ -134,8 +134,8 @@ class LWDR(ViewClassifier):
         """Add a batch, and give the model of one :meth:`fit` on all rows so far.
 
         Batches may come in any order, and may hold one class only. With ``scaling="auto"`` the
-        scaling is chosen anew after each batch, from a sample of all rows so far. Only after a
-        :meth:`fit` that reduced its rows does it stay as it is.
+        scaling is chosen anew after each batch, from a subsample of all rows so far. Only after
+        a :meth:`fit` that reduced its rows does it stay as it is.
         A batch that raises an error leaves the model as it was.
 
         Parameters

@@ -38,7 +38,9 @@ TRIALS = {
         ["LWDR 200×", "LWDR 340×", "LWDR 1,500×", "LRCF 2,000×"],
     ),
     "cholesky": Trial(
-        "Cholesky, Eigen's LLT", "cholesky.cpp", ["LWDR 340×", "LWDR 600×", "LWDR 1,500×"]
+        "Cholesky, Eigen's LLT",
+        "cholesky.cpp",
+        ["LWDR 100×", "LWDR 340×", "LWDR 600×", "LWDR 1,500×"],
     ),
     "batch": Trial(
         "Batched eigensolver, Eigen's",
@@ -49,16 +51,6 @@ TRIALS = {
         "Multilevel eigensolver, SciPy's eigsh",
         "spectrum.cpp",
         ["LRCF 2,000×", "LRCF 10,000×", "LRCF 30,000×2"],
-    ),
-    "tree": Trial(
-        "k-d tree, SciPy's cKDTree",
-        "search_tree.cpp",
-        ["LRCF 30,000×2", "LRCF 30,000×5", "LRCF 100,000×"],
-    ),
-    "tiles": Trial(
-        "k-d tree, the tiled search",
-        "tiles/search_tree.cpp",
-        ["LRCF 30,000×2", "LRCF 30,000×5", "LRCF 100,000×"],
     ),
     "scheduler": Trial(
         "Scheduler, `omp parallel for`",

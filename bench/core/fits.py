@@ -48,6 +48,7 @@ def cluster_points(n: int, width: int) -> Fit:
 
 
 FITS: dict[str, Callable[[], Fit]] = {
+    "LWDR 100×649, 10 classes": lambda: classify(PAPER[0]),
     "LWDR 200×3,766, 20 classes": lambda: classify(PAPER[1]),
     "LWDR 340×5,120, 68 classes": lambda: classify(PAPER[2]),
     "LWDR 1,500×1,800, 10 classes": lambda: classify(Shape("", [150] * 10, [600] * 3)),
@@ -59,8 +60,6 @@ FITS: dict[str, Callable[[], Fit]] = {
     "LRCF 2,000×256, 20 clusters": lambda: cluster_images(2000, 256, 20),
     "LRCF 10,000×64, 10 clusters": lambda: cluster_images(10_000, 64, 10),
     "LRCF 30,000×2, 5 clusters": lambda: cluster_points(30_000, 2),
-    "LRCF 30,000×5, 5 clusters": lambda: cluster_points(30_000, 5),
-    "LRCF 100,000×3, 5 clusters": lambda: cluster_points(100_000, 3),
 }
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
-from scipy.spatial import cKDTree
 from threadpoolctl import ThreadpoolController
 
 # Loose, since the core's own solver stops early too.
@@ -28,13 +27,3 @@ def eigenpairs(
             total if factor.size else graph, count, which="LA", v0=start, tol=TOLERANCE
         )
     return found[::-1], vectors[:, ::-1]
-
-
-def nearest(queries: np.ndarray, references: np.ndarray, count: int, threads: int) -> np.ndarray:
-    """The `count` nearest references of each query."""
-    tree = cKDTree(references)
-    # Queries in the tree's order find their leaves in the cache, as in the core's own search.
-    order = tree.indices if len(queries) == len(references) else np.arange(len(queries))
-    found = np.empty((len(queries), count), dtype=np.int64)
-    found[order] = tree.query(queries[order], count, workers=threads)[1].reshape(-1, count)
-    return found

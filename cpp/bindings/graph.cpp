@@ -63,12 +63,21 @@ py::object with_metric(py::handle query_source, py::handle reference_source, boo
 }
 
 py::object neighbours(py::handle query_source, py::handle reference_source, bool kernel,
-                      Index count, int threads) {
+                      Index count, int threads, py::handle candidates) {
+  Holder holder;
+  const auto* listed = holder.hold<std::int64_t>(candidates, "candidates", {kAnySize, 2});
+  const ConstMapped<std::int64_t> pairs(listed, listed ? py::len(candidates) : 0, 2, {2});
   const auto search = [&](const auto& queries, const auto& references, const auto& make_metric) {
     require(count >= 1 && count <= references.count - query_source.is_none(),
             "count must be between 1 and the number of other references");
+    for (Index i = 0; i < pairs.rows(); ++i) {
+      const Index query = pairs(i, 0), reference = pairs(i, 1);
+      require(query >= 0 && query < queries.count && reference >= 0 && reference < references.count,
+              "candidates is out of range");
+    }
     const Neighbours found = released(threads, [&](const Context& context) {
       const Metric metric = make_metric(context);
+      if (listed) return rank_candidates(context, metric, pairs, count);
       return kernel ? scan_neighbours(context, metric, count)
                     : find_neighbours(context, queries, references, metric, count);
     });
@@ -102,7 +111,7 @@ py::object places(py::handle source, Index nodes) {
 
 void bind_graph(py::module_& module) {
   module.def("nearest_neighbours", &neighbours, "queries"_a, "references"_a, "is_kernel"_a,
-             "count"_a, "threads"_a);
+             "count"_a, "threads"_a, "candidates"_a = py::none());
   module.def("breadth_first_places", &places);
   module.def("local_predictors", &predictors, "queries"_a, "references"_a, "is_kernel"_a, "links"_a,
              "ridge"_a, "most_links"_a, "threads"_a);

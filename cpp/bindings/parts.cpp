@@ -2,7 +2,6 @@
 #include <atomic>
 
 #include "bindings/graph.h"
-#include "graph/neighbours.h"
 #include "graph/spectrum.h"
 #include "linalg/cholesky.h"
 #include "linalg/eigen_batch.h"
@@ -115,32 +114,6 @@ py::tuple graph_eigenpairs(py::handle source, const Array<double>& factor_array,
   return py::make_tuple(to_array(pairs.values), to_array(pairs.vectors));
 }
 
-// Neighbours by the k-d tree or by tiles, whatever the shape of the rows. If `queries` and
-// `references` are one array, a row is not its own neighbour.
-template <typename T>
-py::tuple search(const Array<T>& query_array, const Array<T>& reference_array, Index count,
-                 bool by_tree, int threads) {
-  const auto points = as_matrix(reference_array, "references");
-  const auto asked = as_matrix(query_array, "queries", kAnySize, points.cols());
-  const bool same = query_array.is(reference_array);
-  require(asked.size() > 0 && count >= 1 && count <= points.rows() - same, "count is too large");
-  Rows<T> references;
-  references.values = points.data();
-  references.count = points.rows();
-  references.views = {0, points.cols()};
-  Rows<T> queries = references;
-  queries.values = asked.data();
-  queries.count = asked.rows();
-  const Neighbours found = released(threads, [&](const Context& context) {
-    const Metric metric = feature_metric<T>(queries, references, same);
-    Shortlists lists(metric, count);
-    by_tree ? search_tree<T>(context, queries, references, lists)
-            : search_tiles<T>(context, queries, references, same, lists);
-    return lists.finish(context);
-  });
-  return py::make_tuple(to_array(found.indices), to_array(found.distances));
-}
-
 // Runs `rounds` loops over the parts of a partition in one team, with a loop over its rows inside
 // each part. Returns how often each row was visited. The row `failing`, if there is one, throws.
 Array<Index> count_visits(py::handle bounds, Index rows, Index block, double row_work, int rounds,
@@ -179,8 +152,6 @@ void bind_parts(py::module_& parent) {
   module.def("shrink", &parts::shrink);
   module.def("dense_eigenpairs", &parts::dense_eigenpairs);
   module.def("graph_eigenpairs", &parts::graph_eigenpairs);
-  module.def("search_float32", &parts::search<float>);
-  module.def("search_float64", &parts::search<double>);
   module.def("count_visits", &parts::count_visits);
 }
 

@@ -1,7 +1,5 @@
 #include "graph/neighbours.h"
 
-#include <cmath>
-
 namespace viewfold {
 
 Neighbours scan_neighbours(const Context& context, const Metric& metric, Index count) {
@@ -13,20 +11,23 @@ Neighbours scan_neighbours(const Context& context, const Metric& metric, Index c
   return lists.finish(context);
 }
 
+Neighbours rank_candidates(const Context& context, const Metric& metric, In<std::int64_t> pairs,
+                           Index count) {
+  Shortlists lists(metric, count);
+  for (Index i = 0; i < pairs.rows(); ++i) {
+    if (i % 4096 == 0) context.check_interrupt();
+    lists.offer(pairs(i, 0), pairs(i, 1));
+  }
+  return lists.finish(context);
+}
+
 template <typename T>
 Neighbours find_neighbours(const Context& context, const Rows<T>& queries,
                            const Rows<T>& references, const Metric& metric, Index count) {
-  // Building a tree or panels costs as much as scanning the references for a few queries.
+  // Building the panels costs as much as scanning the references for a few queries.
   if (queries.count <= 4) return scan_neighbours(context, metric, count);
   Shortlists lists(metric, count);
-  // A query visits about 2^width leaves of a tree, and a leaf costs as much as a few hundred
-  // references do in a product.
-  const bool narrow = 256 * std::exp2(references.width()) < references.count;
-  if (narrow && !references.sparse() && queries.count > 256) {
-    search_tree(context, queries, references, lists);
-  } else {
-    search_tiles(context, queries, references, metric.same, lists);
-  }
+  search_tiles(context, queries, references, metric.same, lists);
   return lists.finish(context);
 }
 

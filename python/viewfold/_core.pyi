@@ -128,7 +128,12 @@ class Factorization:
     converged: bool
 
 def nearest_neighbours(
-    queries: Rows | None, references: Rows, is_kernel: bool, count: int, threads: int
+    queries: Rows | None,
+    references: Rows,
+    is_kernel: bool,
+    count: int,
+    threads: int,
+    candidates: ndarray | None = None,
 ) -> Neighbours: ...
 def local_predictors(
     queries: Rows | None,

@@ -192,8 +192,13 @@ SETTINGS = SimpleNamespace(solver="coordinate", tol=0.0, max_iter=1, threads=1)
 # For each function, good arguments, and bad values for some of their positions.
 CALLS = {
     "nearest_neighbours": (
-        [None, ROWS, False, 2, 1],
-        {0: [FACTOR, sparse.csr_array(ROWS)], 2: [True], 3: [0, 6]},
+        [None, ROWS, False, 2, 1, None],
+        {
+            0: [FACTOR, sparse.csr_array(ROWS)],
+            2: [True],
+            3: [0, 6],
+            5: [[[0, 6]], [[-1, 0]], [0, 1], [[0, 1]]],
+        },
     ),
     "local_predictors": ([None, ROWS, False, ring(), 0.1, 5, 1], {3: BAD_GRAPHS, 4: [0], 5: [0]}),
     "graph_spectrum": (

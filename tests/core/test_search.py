@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from tests.core.parts import typed
+from viewfold._cluster.index import tree_candidates
+from viewfold._runtime.native import core
 
 pytestmark = [
     pytest.mark.parametrize("by_tree", [True, False], ids=["tree", "tiles"]),
@@ -31,9 +32,11 @@ def check(queries, references, count, by_tree, threads=2):
     if queries is references:
         np.fill_diagonal(distances, np.inf)
     expected = np.argsort(distances, kind="stable")[:, :count]  # a tie goes to the lower index
-    found, lengths = typed("search", queries)(queries, references, count, by_tree, threads)
-    assert_array_equal(found, expected)
-    assert_allclose(lengths, np.take_along_axis(distances, expected, axis=1), rtol=1e-9)
+    asked = None if queries is references else queries
+    candidates = tree_candidates(asked, references, count, threads) if by_tree else None
+    found = core.nearest_neighbours(asked, references, False, count, threads, candidates)
+    assert_array_equal(found.indices, expected)
+    assert_allclose(found.distances, np.take_along_axis(distances, expected, axis=1), rtol=1e-9)
 
 
 @pytest.mark.parametrize("name", CLOUDS)

@@ -1,4 +1,5 @@
-// Eigen's LLT and triangular solves. With several threads, they share the updates between blocks.
+// Eigen's LLT and triangular solves. Threads share blocks of a fixed size, as results must not
+// depend on their number.
 #include "linalg/cholesky.h"
 
 #include <Eigen/Cholesky>
@@ -11,7 +12,8 @@ void solve_by_columns(const Context& context, const Triangle& triangle, Out<T>& 
   if (b.size() == 0) return;
   if (b.cols() == 1) return triangle.solveInPlace(b.col(0));
   const double work = 0.5 * b.size() * b.rows();
-  const Index width = ceil_div(b.cols(), work < kWorthThreads ? 1 : context.threads());
+  const Index width =
+      work < kWorthThreads ? b.cols() : ceil_div(b.cols(), 2 * ceil_div(b.cols(), 256));
   parallel_blocks(context, b.cols(), width, work, [&](Index first, Index size) {
     triangle.solveInPlace(b.middleCols(first, size));
   });
@@ -22,7 +24,7 @@ void solve_by_columns(const Context& context, const Triangle& triangle, Out<T>& 
 template <typename T>
 bool cholesky(const Context& context, Out<T> matrix) {
   constexpr Index kBlock = 128;
-  if (context.threads() == 1 || matrix.rows() <= 2 * kBlock) {
+  if (matrix.rows() <= 2 * kBlock) {
     return Eigen::LLT<Out<T>, Eigen::Upper>(matrix).info() == Eigen::Success;
   }
   const Index n = matrix.rows() - kBlock;

@@ -72,9 +72,9 @@ def _bridges(graph: NeighbourGraph, small: np.ndarray, large: np.ndarray, thread
     where it is much longer than the links at its far end, so that a remote component still can.
     """
     index, count = graph.index, min(graph.n_neighbors + 1, len(large))
-    nearest = index.search(index.rows(small), large, 1, threads)
+    nearest = index.search(index.values[small], large, 1, threads)
     ends, positions = np.unique(large[nearest.indices[:, 0]], return_inverse=True)
-    usual = index.search(index.rows(ends), large, count, threads).distances[positions, -1]
+    usual = index.search(index.values[ends], large, count, threads).distances[positions, -1]
     lengths = nearest.distances[:, 0]
     ratios = np.divide(usual, lengths, out=np.ones(len(usual)), where=lengths > usual)
     weights = np.maximum(ratios**2, _WEAKEST)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import KDTree
 
 from viewfold._data.samples import Samples
 from viewfold._runtime.memory import require_memory
@@ -15,6 +16,8 @@ from viewfold._runtime.native import core
 _RIDGE = 0.1
 # The most links that a local predictor takes from a user's graph, since it costs their cube.
 _MOST_LINKS = 32
+# Queries of the tree between two chances to interrupt.
+_BLOCK_ROWS = 2**16
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,6 @@ class NeighbourIndex:
             is_reference[empty], originals[empty] = False, empty
         return cls(values, is_kernel, np.flatnonzero(is_reference), originals)
 
-    def rows(self, picks: np.ndarray) -> Samples:
-        return Samples(self.values, np.array([0, self.values.shape[1]]), picks)
-
     def variance(self, threads: int) -> float:
         """The mean squared distance of the samples from their mean."""
         if self.is_kernel:
@@ -54,7 +54,16 @@ class NeighbourIndex:
         self, queries: Any, among: np.ndarray, count: int, threads: int
     ) -> "core.Neighbours":
         """The `count` nearest of the samples `among`. Queries of None are those samples too."""
-        return core.nearest_neighbours(queries, self.rows(among), self.is_kernel, count, threads)
+        candidates, width = None, self.values.shape[1]
+        # A query visits about 2^width leaves of a tree. A leaf costs as much as a few hundred
+        # references do in a product, and building the tree as much as a few hundred queries.
+        is_narrow = width < np.log2(len(among) / 256) and not sparse.issparse(self.values)
+        if is_narrow and (queries is None or queries.shape[0] > 256):
+            candidates = tree_candidates(queries, self.values[among], count, threads)
+        references = Samples(self.values, np.array([0, width]), among)
+        return core.nearest_neighbours(
+            queries, references, self.is_kernel, count, threads, candidates
+        )
 
     def links(self, queries: Any, count: int, threads: int) -> Any:
         """Squared distances from the queries, or the references, to their nearest references."""
@@ -94,3 +103,29 @@ class NeighbourIndex:
         links.data = found.weights
         links.eliminate_zeros()
         return found.errors
+
+
+def tree_candidates(queries: Any, references: np.ndarray, count: int, threads: int) -> np.ndarray:
+    """Pairs of each query and its nearest references, with all that tie for the last place.
+
+    The core then breaks the ties as in its own search, so that the kind of search changes nothing.
+    """
+    tree, pairs, last = KDTree(references), [], count - (queries is not None)
+    # In the tree's own order, each query finds its leaf in the cache.
+    points, order = (
+        (references, tree.indices) if queries is None else (queries, np.arange(len(queries)))
+    )
+    for first in range(0, len(order), _BLOCK_ROWS):
+        rows, wanted = order[first : first + _BLOCK_ROWS], last + 2
+        while len(rows):
+            wanted = min(wanted, len(references))
+            distances, found = tree.query(
+                points[rows], range(1, wanted + 1), workers=threads or core.openmp_threads() or 1
+            )
+            # The margin allows for the core's differences in float32.
+            done = (distances[:, -1] > (1 + 1e-6) * distances[:, last]) | (
+                wanted == len(references)
+            )
+            pairs.append(np.column_stack([rows[done].repeat(wanted), found[done].ravel()]))
+            rows, wanted = rows[~done], 2 * wanted
+    return np.concatenate(pairs)

@@ -81,7 +81,7 @@ def long_call(phase):
             {"tol": 0, "max_iter": 10**6, "solver": "admm", "beta": 1e-3, "alpha": 1e-3},
         ),
         "solve_in_feature_space": ((6000, 200), 300, {"tol": 0, "max_iter": 10**6}),
-        "reduce_groups": ((24_000, 2500), 2, {}),
+        "reduce_strata": ((24_000, 2500), 2, {}),
         "class_scores": ((20_000, 5), 80, {}),
     }[phase]
     X, y = rng.random(shape, np.float32).astype(float), np.arange(shape[0]) % classes
@@ -109,7 +109,7 @@ def ctrl_c_is_heard():
         "sample_grams",
         "solve_in_sample_space",
         "solve_in_feature_space",
-        "reduce_groups",
+        "reduce_strata",
         "class_scores",
     ],
 )

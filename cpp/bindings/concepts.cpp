@@ -1,6 +1,4 @@
 // The start, the solvers and the embedding of new samples for concept factorization.
-#include <optional>
-
 #include "bindings/graph.h"
 #include "concepts/kmeans.h"
 #include "concepts/model.h"
@@ -31,6 +29,14 @@ class HeldKernel {
       make = [&rows = *held, stored] {
         return stored ? stored_kernel<T>(rows) : linear_kernel<T>(rows);
       };
+      make_magnitude = [this, &rows = *held, stored]() -> std::unique_ptr<Kernel> {
+        const auto entries = Vector<T>::Map(rows.values, static_cast<Index>(work));
+        if (!(entries.array() < 0).any()) return nullptr;
+        const auto copy = std::make_shared<std::pair<Vector<T>, Rows<T>>>(entries.cwiseAbs(), rows);
+        copy->second.values = copy->first.data();
+        magnitudes_ = copy;
+        return stored ? stored_kernel<T>(copy->second) : linear_kernel<T>(copy->second);
+      };
       return py::none();
     });
   }
@@ -39,9 +45,11 @@ class HeldKernel {
   Index size;
   double work;  // of a product with one column
   std::function<std::unique_ptr<Kernel>()> make;
+  // A kernel that bounds the entries of |K|, or null if K cannot have a negative one.
+  std::function<std::unique_ptr<Kernel>()> make_magnitude;
 
  private:
-  std::shared_ptr<void> rows_;
+  std::shared_ptr<void> rows_, magnitudes_;
 };
 
 // Python's `Groups`.
@@ -70,6 +78,23 @@ Graph as_affinity(py::handle source, Index samples) {
   require(row_sums(affinity).minCoeff() > 0 && affinity.coeffs().minCoeff() >= 0,
           "affinity must be non-negative, with a link in every row");
   return affinity;
+}
+
+// Each sample's row of Z, with the unlabelled ones renumbered by a breadth-first walk of the graph.
+py::object rows_in_graph_order(py::handle group_source, py::handle graph_source) {
+  const Index samples = py::len(group_source.attr("rows"));
+  const Index class_count = as_groups(group_source, samples).class_count();
+  const Graph graph = as_graph(graph_source, "graph", samples, samples);
+  const auto given = group_source.attr("rows").cast<Array<std::int64_t>>();
+  Indices rows(given.data(), given.data() + samples), order(samples);
+  const Indices places =
+      released(1, [&](const Context& context) { return breadth_first_places(context, graph); });
+  for (Index i = 0; i < samples; ++i) order[places[i]] = i;
+  Index next = class_count;
+  for (const Index i : order) {
+    if (rows[i] >= class_count) rows[i] = next++;
+  }
+  return to_array(rows);
 }
 
 // The work of a start, for with_team. The graph's part is about a thousand steps a sample.
@@ -133,10 +158,7 @@ py::object start_from_labels(py::handle kernel_source, py::handle group_source,
 // `source` is Python's `Objective`, and `start` its `Factors`.
 py::object factorize(py::handle source, py::handle start, py::handle settings,
                      py::handle progress) {
-  const HeldKernel held(source.attr("kernel"));
-  std::optional<HeldKernel> magnitude;
-  if (!source.attr("magnitude").is_none()) magnitude.emplace(source.attr("magnitude"));
-  require(!magnitude || magnitude->size == held.size, "the two kernels differ in size");
+  HeldKernel held(source.attr("products"));
   const double stiffness = source.attr("stiffness").cast<double>();
   require(stiffness >= 0, "stiffness must not be negative");
   const Groups groups = as_groups(source.attr("groups"), held.size);
@@ -155,7 +177,7 @@ py::object factorize(py::handle source, py::handle start, py::handle settings,
       groups.merge(context, penalty);
       const ConceptProblem problem{*kernel, held.trace, groups, penalty, stiffness, fixed_rows};
       if (multiplicative) {
-        const auto bound = magnitude ? magnitude->make() : nullptr;
+        const auto bound = held.make_magnitude();
         result = solve_multiplicatively(context, problem, bound.get(), options, std::move(w),
                                         std::move(z));
       } else {
@@ -202,8 +224,9 @@ void bind_concepts(py::module_& module) {
   py::class_<Spectrum>(module, "Spectrum", py::module_local());
   module.def("graph_spectrum", &graph_spectrum, "affinity"_a, "groups"_a, "wanted"_a, "width"_a,
              "seed"_a, "threads"_a);
-  module.def("spectral_start", &start_from_spectrum, "kernel"_a, "groups"_a, "spectrum"_a,
+  module.def("spectral_start", &start_from_spectrum, "products"_a, "groups"_a, "spectrum"_a,
              "n_clusters"_a, "n_parts"_a, "fit_leads"_a, "threads"_a);
+  module.def("rows_in_graph_order", &rows_in_graph_order);
   module.def("harmonic_start", &start_from_labels);
   module.def("factorize", &factorize);
   module.def("embed_rows", &embed);

@@ -50,8 +50,8 @@ RowWeights::RowWeights(py::handle samples, Index count)
   if (const auto* weights = holder.hold<double>(samples.attr("weights"), "weights", {count})) {
     for (Index i = 0; i < count; ++i) own[i] = std::sqrt(weights[i]);
   }
-  const py::object by_class = samples.attr("class_weights");
-  if (const auto* weights = holder.hold<double>(by_class, "class_weights", {kAnySize})) {
+  const py::object by_class = samples.attr("class_factors");
+  if (const auto* weights = holder.hold<double>(by_class, "class_factors", {kAnySize})) {
     const auto* labels = holder.hold<std::int64_t>(samples.attr("labels"), "labels", {count});
     const Index class_count = py::len(by_class);
     for (Index i = 0; i < count; ++i) {

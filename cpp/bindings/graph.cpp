@@ -101,18 +101,11 @@ py::object predictors(py::handle query_source, py::handle reference_source, bool
   return with_metric(query_source, reference_source, kernel, fit);
 }
 
-py::object places(py::handle source, Index nodes) {
-  const Graph graph = as_graph(source, "graph", nodes, nodes);
-  return to_array(
-      released(1, [&](const Context& context) { return breadth_first_places(context, graph); }));
-}
-
 }  // namespace
 
 void bind_graph(py::module_& module) {
   module.def("nearest_neighbours", &neighbours, "queries"_a, "references"_a, "is_kernel"_a,
              "count"_a, "threads"_a, "candidates"_a = py::none());
-  module.def("breadth_first_places", &places);
   module.def("local_predictors", &predictors, "queries"_a, "references"_a, "is_kernel"_a, "links"_a,
              "ridge"_a, "most_links"_a, "threads"_a);
 }

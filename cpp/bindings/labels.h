@@ -11,4 +11,14 @@ inline const std::int64_t* sorted_labels(Holder& holder, py::handle samples, Ind
   return labels;
 }
 
+// The positions, among all classes, of those that have rows.
+inline std::vector<Index> classes_with_rows(py::handle samples, Index count, Index class_count) {
+  Holder holder;
+  const auto* labels = sorted_labels(holder, samples, count);
+  require(count > 0 && labels[0] >= 0 && labels[count - 1] < class_count, "labels is out of range");
+  std::vector<Index> positions;
+  std::unique_copy(labels, labels + count, std::back_inserter(positions));
+  return positions;
+}
+
 }  // namespace viewfold::bindings

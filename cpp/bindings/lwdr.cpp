@@ -32,7 +32,7 @@ Bounds class_bounds(py::handle samples, Index count) {
 void require_weight_in_each(const Bounds& parts, const Vector<double>& root_weights) {
   for (Index k = 0; k < count_parts(parts); ++k) {
     require(root_weights.segment(parts[k], parts[k + 1] - parts[k]).maxCoeff() > 0,
-            "each class or group must have some weight");
+            "each class or stratum must have some weight");
   }
 }
 
@@ -84,8 +84,18 @@ py::object to_left_out(const Matrix<double>& features, const Labels& labels) {
 }
 
 template <typename MakeRidge>
-py::object solve(const Labels& labels, const Options& options, double work, py::handle settings,
-                 py::handle progress, const MakeRidge& make_ridge) {
+py::object solve(py::handle targets, const Labels& labels, const Options& options, double work,
+                 py::handle settings, py::handle progress, const MakeRidge& make_ridge) {
+  const Index class_count = py::len(targets.attr("classes"));
+  const auto positions = classes_with_rows(targets, labels.class_bounds.back(), class_count);
+  // The solver knows only the classes that have rows. The others get columns of zeros.
+  const auto for_all_classes = [&](const Matrix<double>& columns) {
+    if (columns.cols() == class_count) return to_array(columns);
+    Result<double> wide(columns.rows(), class_count);
+    wide.matrix.setZero();
+    for (Index j = 0; j < columns.cols(); ++j) wide.matrix.col(positions[j]) = columns.col(j);
+    return wide.array;
+  };
   Solution solution;
   const auto run = [&](const Context& context) {
     try {
@@ -100,15 +110,16 @@ py::object solve(const Labels& labels, const Options& options, double work, py::
   released(settings.attr("threads").cast<int>(), run, progress);
   constexpr const char* kStatus[] = {"converged", "out of iterations", "out of precision",
                                      "broken down"};
-  return to_struct({{"status", py::str(kStatus[static_cast<int>(solution.status)])},
-                    {"coefficients", to_array(solution.coefficients)},
-                    {"view_weights", to_array(solution.view_weights)},
-                    {"view_norms", to_array(solution.view_norms)},
-                    {"intercept", to_array(solution.intercept)},
-                    {"fitted", to_array(solution.fitted)},
-                    {"left_out", to_left_out(solution.left_out, labels)},
-                    {"objectives", to_array(solution.objectives)},
-                    {"gap", py::float_(solution.gap)}});
+  return to_struct(
+      {{"status", py::str(kStatus[static_cast<int>(solution.status)])},
+       {"coefficients", for_all_classes(solution.coefficients)},
+       {"view_weights", to_array(solution.view_weights)},
+       {"view_norms", to_array(solution.view_norms)},
+       {"intercept", for_all_classes(solution.intercept.transpose()).reshape({class_count})},
+       {"fitted", for_all_classes(solution.fitted)},
+       {"left_out", to_left_out(solution.left_out, labels)},
+       {"objectives", to_array(solution.objectives)},
+       {"gap", py::float_(solution.gap)}});
 }
 
 py::object solve_samples(const py::array& source, py::handle targets, py::handle settings,
@@ -119,7 +130,7 @@ py::object solve_samples(const py::array& source, py::handle targets, py::handle
     const ConstMapped<T> grams = as_grams(array);
     const Labels labels = read_labels(targets, grams.cols());
     const Options options = read_options(settings, start_weights, array.shape(0), leave_one_out);
-    return solve(labels, options, 1.0 * grams.size() * grams.cols(), settings, progress,
+    return solve(targets, labels, options, 1.0 * grams.size() * grams.cols(), settings, progress,
                  [&](const Context& context) {
                    return make_sample_ridge<T>(context, grams, labels.root_weights,
                                                options.fit_intercept);
@@ -154,7 +165,7 @@ py::object solve_features(py::handle samples, py::handle scaling, bool single_pr
     const double work = rows.entries() * (rows.width() + 10 * count_parts(labels.class_bounds));
     std::pair<Matrix<float>, Rows<float>> single;
     std::pair<Matrix<S>, Rows<S>> own;
-    return solve(labels, options, work, settings, progress, [&](const Context& context) {
+    return solve(samples, labels, options, work, settings, progress, [&](const Context& context) {
       if (rows.sparse()) return make_feature_ridge<S>(context, rows);
       if (single_precision) return ridge_on_scaled_copy(context, rows, single.first, single.second);
       return ridge_on_scaled_copy(context, rows, own.first, own.second);
@@ -188,15 +199,15 @@ py::object left_out(const py::array& source, py::handle targets, py::handle sett
   });
 }
 
-py::object reduce(py::handle samples, py::handle scaling, py::handle group_bounds, int threads) {
+py::object reduce(py::handle samples, py::handle scaling, py::handle stratum_bounds, int threads) {
   return with_rows(samples, scaling, [&](auto zero, const auto& rows) -> py::object {
     require(!rows.centre && !rows.scale, "the rows to reduce must have no centre or scale");
-    const Bounds groups = as_bounds(group_bounds, "group_bounds", rows.count);
+    const Bounds strata = as_bounds(stratum_bounds, "stratum_bounds", rows.count);
     const Vector<double> roots = read_labels(samples, rows.count).root_weights;
-    require_weight_in_each(groups, roots);
-    Result<double> reduced(count_parts(groups) * (rows.width() + 1), rows.width());
+    require_weight_in_each(strata, roots);
+    Result<double> reduced(count_parts(strata) * (rows.width() + 1), rows.width());
     const bool finite = released(threads, [&](const Context& context) {
-      return reduce_groups<decltype(zero)>(context, rows, groups, roots, reduced.matrix);
+      return reduce_strata<decltype(zero)>(context, rows, strata, roots, reduced.matrix);
     });
     return finite ? py::object(reduced.array) : py::none();
   });
@@ -227,7 +238,7 @@ void bind_lwdr(py::module_& module) {
              "single_precision"_a, "settings"_a, "start_weights"_a, "progress"_a);
   module.def("left_out_ridge", &left_out);
   module.def("subsample", &bounded);
-  module.def("reduce_groups", &reduce);
+  module.def("reduce_strata", &reduce);
 }
 
 }  // namespace viewfold::bindings

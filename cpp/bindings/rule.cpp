@@ -29,11 +29,7 @@ py::object fit(py::handle training, const Array<double>& fitted, py::handle subs
   const auto features = as_matrix(fitted, "fitted");
   const Index count = features.rows(), width = features.cols();
   const auto all_weights = as_vector(class_weights, "class_weights", width);
-  Holder holder;
-  const auto* labels = sorted_labels(holder, training, count);
-  require(count > 0 && labels[0] >= 0 && labels[count - 1] < width, "labels is out of range");
-  std::vector<Index> positions;
-  std::unique_copy(labels, labels + count, std::back_inserter(positions));
+  const std::vector<Index> positions = classes_with_rows(training, count, width);
   lwdr::RuleOptions options{neighbours, as_vector(offset, "offset", width),
                             Vector<double>(positions.size())};
   for (std::size_t j = 0; j < positions.size(); ++j)
@@ -93,9 +89,22 @@ py::object scores(const Array<double>& feature_array, py::handle source, int thr
   require((rule.quotas.array() > 0).all() && (rule.weights.array() > 0).all() &&
               (rule.gain.array() >= 0).all(),
           "weights, quotas and gain must be positive");
-  Result<double> out(features.rows(), class_count);
-  released(threads,
-           [&](const Context& context) { class_scores(context, features, rule, out.matrix); });
+  const auto* positions =
+      holder.hold<std::int64_t>(source.attr("class_positions"), "class_positions", {class_count});
+  const auto in_range = [&](Index position) { return position >= 0 && position < width; };
+  require(positions && class_count <= width &&
+              std::all_of(positions, positions + class_count, in_range),
+          "class_positions is out of range");
+  Result<double> out(features.rows(), width);
+  released(threads, [&](const Context& context) {
+    class_scores(context, features, rule, out.matrix.leftCols(class_count));
+    // Classes without rows score below all others.
+    for (Index i = 0; class_count < width && i < features.rows(); ++i) {
+      const Eigen::RowVectorXd own = out.matrix.row(i).head(class_count);
+      out.matrix.row(i).setConstant(own.minCoeff() - std::abs(own.minCoeff()) - 1);
+      for (Index j = 0; j < class_count; ++j) out.matrix(i, positions[j]) = own[j];
+    }
+  });
   return out.array;
 }
 

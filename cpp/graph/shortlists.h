@@ -27,8 +27,6 @@ class Shortlists {
         sizes_(metric.queries, 0),
         limits_(metric.queries, std::numeric_limits<double>::infinity()) {}
 
-  Index count() const { return count_; }
-
   // No reference farther than this can be among the nearest.
   double limit(Index query) const { return limits_[query]; }
 

@@ -36,7 +36,7 @@ bool square_root(const Context& context, Workspace<double>& scatter, Out<double>
 
 // The products are taken about a rough mean, so that an offset cancels no digits.
 template <typename T>
-bool reduce_group(const Context& context, Rows<T> rows, const double* u, Out<double> reduced) {
+bool reduce_stratum(const Context& context, Rows<T> rows, const double* u, Out<double> reduced) {
   constexpr Index kRoughMeanRows = 64;  // their mean is well within the spread of the true one
   const Index d = rows.width();
   const Index first_weighted =
@@ -58,25 +58,25 @@ bool reduce_group(const Context& context, Rows<T> rows, const double* u, Out<dou
 }  // namespace
 
 template <typename T>
-bool reduce_groups(const Context& context, const Rows<T>& rows, const Bounds& groups,
+bool reduce_strata(const Context& context, const Rows<T>& rows, const Bounds& strata,
                    const Vector<double>& root_weights, Out<double> reduced) {
   const Index d = rows.width();
   const double row_work = (0.5 * d + 2 * kStreamCost) * d;
   std::atomic<bool> finite{true};
   with_team(context, rows.count * row_work, [&] {
-    parallel_parts(context, groups, row_work, [&](Index g) {
-      const Rows<T> group = rows.part(groups[g], groups[g + 1] - groups[g]);
-      const double* u = root_weights.data() + groups[g];
-      if (!reduce_group<T>(context, group, u, reduced.middleRows(g * (d + 1), d + 1)))
+    parallel_parts(context, strata, row_work, [&](Index g) {
+      const Rows<T> stratum = rows.part(strata[g], strata[g + 1] - strata[g]);
+      const double* u = root_weights.data() + strata[g];
+      if (!reduce_stratum<T>(context, stratum, u, reduced.middleRows(g * (d + 1), d + 1)))
         finite = false;
     });
   });
   return finite;
 }
 
-template bool reduce_groups<float>(const Context&, const Rows<float>&, const Bounds&,
+template bool reduce_strata<float>(const Context&, const Rows<float>&, const Bounds&,
                                    const Vector<double>&, Out<double>);
-template bool reduce_groups<double>(const Context&, const Rows<double>&, const Bounds&,
+template bool reduce_strata<double>(const Context&, const Rows<double>&, const Bounds&,
                                     const Vector<double>&, Out<double>);
 
 }  // namespace viewfold::lwdr

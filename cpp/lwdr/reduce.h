@@ -6,12 +6,12 @@
 
 namespace viewfold::lwdr {
 
-// Each of `groups`, whose rows have one class and the same missing views, becomes d + 1 rows of
+// Each of `strata`, whose rows have one class and the same missing views, becomes d + 1 rows of
 // `reduced`: its weighted mean, then a triangle F whose FᵀF is its scatter about that mean.
 // `root_weights` holds the root of each row's weight. The rows carry no centre or scale.
 // False if the products overflow.
 template <typename T>
-[[nodiscard]] bool reduce_groups(const Context& context, const Rows<T>& rows, const Bounds& groups,
+[[nodiscard]] bool reduce_strata(const Context& context, const Rows<T>& rows, const Bounds& strata,
                                  const Vector<double>& root_weights, Out<double> reduced);
 
 }  // namespace viewfold::lwdr

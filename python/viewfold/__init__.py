@@ -11,4 +11,4 @@ from viewfold._saving import format1 as _format1
 
 __all__ = ["LRCCF", "LRCF", "LWDR", "LWDRCV", "show_config", "stack_views", "view_importance"]
 
-_format1.register_modules(LRCCF, LRCF, LWDR, LWDRCV)
+_format1.register_modules(LRCCF, LRCF, LWDR, LWDRCV, stack_views, view_importance)

@@ -59,7 +59,7 @@ class Subsample:  # cpp/lwdr/subsample.h
     rows: ndarray
     weights: ndarray
 
-class Solution:  # cpp/lwdr/problem.h, over the classes that have rows
+class Solution:  # cpp/lwdr/problem.h
     space: str
     status: str
     coefficients: ndarray
@@ -71,8 +71,7 @@ class Solution:  # cpp/lwdr/problem.h, over the classes that have rows
     objectives: ndarray
     gap: float
 
-class Rule:  # with the other fields of cpp/lwdr/rule.h
-    class_positions: ndarray  # of the classes that have rows
+class Rule: ...  # the fields of cpp/lwdr/rule.h
 
 def solve_in_sample_space(
     grams: ndarray,
@@ -94,8 +93,8 @@ def left_out_ridge(
     grams: ndarray, targets: Samples, settings: Settings, start_weights: ndarray, ridge: float, /
 ) -> LeftOut | None: ...
 def subsample(rows: Samples, limit: int, /) -> Subsample | None: ...
-def reduce_groups(
-    rows: Samples, scaling: Scaling, group_bounds: ndarray, threads: int, /
+def reduce_strata(
+    rows: Samples, scaling: Scaling, stratum_bounds: ndarray, threads: int, /
 ) -> ndarray | None: ...
 def fit_rule(
     training: Samples,
@@ -144,12 +143,12 @@ def local_predictors(
     most_links: int,
     threads: int,
 ) -> LocalPredictors: ...
-def breadth_first_places(graph: Any, nodes: int, /) -> ndarray: ...
+def rows_in_graph_order(groups: Groups, graph: Any, /) -> ndarray: ...
 def graph_spectrum(
     affinity: Any, groups: Groups, wanted: int, width: int, seed: int, threads: int
 ) -> Spectrum: ...
 def spectral_start(
-    kernel: InnerProducts,
+    products: InnerProducts,
     groups: Groups,
     spectrum: Spectrum,
     n_clusters: int,
@@ -158,7 +157,7 @@ def spectral_start(
     threads: int,
 ) -> ndarray: ...
 def harmonic_start(
-    kernel: InnerProducts, groups: Groups, affinity: Any, threads: int, /
+    products: InnerProducts, groups: Groups, affinity: Any, threads: int, /
 ) -> ndarray: ...
 def factorize(
     objective: Objective, start: Factors, settings: ConceptSettings, progress: Progress, /

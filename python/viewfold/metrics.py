@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils import check_consistent_length
 
-from viewfold._data.labels import encode_labels
+from viewfold._data.labels import read_full_labels
 
 __all__ = ["clustering_accuracy"]
 
@@ -31,9 +31,8 @@ def clustering_accuracy(labels_true: Any, labels_pred: Any) -> float:
     >>> clustering_accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
     0.75
     """
-    classes, clusters = encode_labels(labels_true)[1], encode_labels(labels_pred)[1]
+    _, classes = read_full_labels(labels_true, "labels_true")
+    _, clusters = read_full_labels(labels_pred, "labels_pred")
     check_consistent_length(classes, clusters)
-    if not len(classes) or min(classes.min(), clusters.min()) < 0:
-        raise ValueError("clustering_accuracy needs a label for every sample, and no None or NaN.")
     counts = contingency_matrix(classes, clusters)
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
-from viewfold._data.labels import encode_labels
+from viewfold._data.labels import read_full_labels
 from viewfold._data.samples import sorting_order
 from viewfold._data.tables import is_pandas
 
@@ -48,7 +48,8 @@ class PerClassSplit(BaseCrossValidator):
         if groups is not None:
             raise ValueError("PerClassSplit cannot keep groups together; use StratifiedGroupKFold.")
         check_consistent_length(X, y)
-        classes, codes, counts = _classes(y)
+        classes, codes = read_full_labels(y, "y")
+        counts = np.bincount(codes)
         if counts.min() < self.n_per_class or counts.max() == self.n_per_class:
             raise ValueError(
                 f"n_per_class={self.n_per_class} needs that many samples in each class and some "
@@ -94,7 +95,8 @@ def hide_labels(
     >>> hide_labels([7, 7, 7, 9, 9, 9], 1, random_state=0)
     array([-1, -1,  7, -1, -1,  9])
     """
-    classes, codes, counts = _classes(y)
+    classes, codes = read_full_labels(y, "y")
+    counts = np.bincount(codes)
     check_scalar(minimum, "minimum", Integral, min_val=0)
     if isinstance(keep, Integral) and keep >= 1:
         wanted = np.full_like(counts, keep)
@@ -108,14 +110,6 @@ def hide_labels(
     if is_pandas(y) and y.ndim == 1:
         return type(y)(partial, index=y.index, name=y.name, dtype=partial.dtype)
     return partial
-
-
-def _classes(y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The classes, each sample's position among them, and their sizes."""
-    classes, codes = encode_labels(y)
-    if not len(classes) or codes.min() < 0:
-        raise ValueError("y must give every sample a label, with no None or NaN.")
-    return classes, codes, np.bincount(codes)
 
 
 def _draw(codes: np.ndarray, counts: np.ndarray, wanted: np.ndarray, rng: Any) -> np.ndarray:

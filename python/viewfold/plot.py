@@ -202,7 +202,7 @@ def _rows_by_class(labels: Any) -> tuple[dict[Any, np.ndarray], np.ndarray]:
     """The rows of each class, in sorted order, and the rows without one."""
     names, codes = encode_labels(labels)
     unknown, *rows = np.split(codes.argsort(kind="stable"), np.bincount(codes + 1).cumsum()[:-1])
-    return dict(zip(names.tolist(), rows, strict=True)), unknown
+    return dict(zip(names, rows, strict=True)), unknown
 
 
 def _legend(ax: Axes, handles: Sequence[Any], names: list[str], **placement: Any) -> None:

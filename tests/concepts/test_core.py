@@ -176,12 +176,11 @@ BAD_KERNELS = [
     InnerProducts(Samples(ROWS, np.array([0, 3]), np.arange(6)), False, 1.0),
 ]
 BAD_AFFINITIES = [*BAD_GRAPHS, -ring()]
-OBJECTIVE = Objective(KERNEL, None, GROUPS, 1.0, ring(), 1.0, False)
+OBJECTIVE = Objective(KERNEL, GROUPS, 1.0, ring(), 1.0, False)
 BAD_OBJECTIVES = [
-    *(OBJECTIVE._replace(kernel=kernel) for kernel in BAD_KERNELS),
+    *(OBJECTIVE._replace(products=kernel) for kernel in BAD_KERNELS),
     *(OBJECTIVE._replace(groups=groups) for groups in BAD_GROUPS),
     *(OBJECTIVE._replace(penalty=graph) for graph in BAD_GRAPHS),
-    OBJECTIVE._replace(magnitude=InnerProducts(np.ones((5, 2)), False, 1.0)),
     OBJECTIVE._replace(stiffness=-1.0),
 ]
 BAD_FACTORS = [
@@ -217,7 +216,7 @@ CALLS = {
         [OBJECTIVE, Factors(GROUPS, FACTOR, FACTOR), SETTINGS, None],
         {0: BAD_OBJECTIVES, 1: BAD_FACTORS},
     ),
-    "breadth_first_places": ([ring(), 6], {0: BAD_GRAPHS, 1: [5]}),
+    "rows_in_graph_order": ([GROUPS, ring()], {0: BAD_GROUPS, 1: BAD_GRAPHS}),
     "embed_rows": ([np.eye(2), 1.0, FACTOR, FACTOR, 1], {0: [np.eye(3)], 3: [FACTOR[:5]]}),
     "kmeans": ([FACTOR, 2, 0, 1], {0: [FACTOR * np.nan, FACTOR[0]], 1: [0, 7]}),
 }

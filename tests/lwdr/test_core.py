@@ -31,7 +31,7 @@ def test_products_match_numpy_for_any_shape(seed):
     picks, (centre, scale) = rng.integers(n + 3, size=n), rng.normal(size=(2, widths.sum()))
     centre *= rng.random(widths.sum()) < 0.5
     present, unit = rng.random((n, len(widths))) < 0.9, rng.random(len(widths)) < 0.5
-    squares, labels, class_weights = (
+    squares, labels, class_factors = (
         rng.uniform(1, 2, present.shape),
         rng.integers(3, size=n),
         rng.random(3),
@@ -39,14 +39,14 @@ def test_products_match_numpy_for_any_shape(seed):
     weights = rng.random(n) * (rng.random(n) < 0.9)
     values = X if seed % 3 else sparse.csr_array(X)
     rows = Samples(values, np.cumsum([0, *widths]), picks, present, squares, None, labels, weights)
-    rows.class_weights, scaling = class_weights, Scaling(None, unit, centre, scale)
+    rows.class_factors, scaling = class_factors, Scaling(None, unit, centre, scale)
 
     uncentred = X[picks] / np.sqrt(np.where(unit, squares, 1)).repeat(widths, 1)
     factors = present.repeat(widths, 1) * scale
     plain = (uncentred - centre) * factors
     # A row of weight zero is a scatter row, which is not centred.
     Z = np.where(weights[:, None] > 0, np.sqrt(weights)[:, None] * plain, uncentred * factors)
-    Z *= np.sqrt(class_weights)[labels, None]
+    Z *= np.sqrt(class_factors)[labels, None]
     right, dual = rng.normal(size=(widths.sum(), c)), rng.normal(size=(n, c))
     assert_close(scaling.apply(rows, False, 2), Z, tolerance)
     as_sparse = scaling.apply(rows, True, 2)
@@ -188,7 +188,7 @@ GOOD_CALLS = {
     "project": (ROWS, SCALING, np.ones((3, 2)), 1),
     "back_project": (ROWS, SCALING, np.ones((4, 2)), 1),
     "row_major": (np.asfortranarray(X), 1),
-    "reduce_groups": (ROWS, Scaling(None, SCALING.unit_rows), np.array([0, 2, 4]), 1),
+    "reduce_strata": (ROWS, Scaling(None, SCALING.unit_rows), np.array([0, 2, 4]), 1),
     "solve_in_feature_space": (ROWS, SCALING, False, SETTINGS, ONES[:2] / 2, None),
     "solve_in_sample_space": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, True, None),
     "left_out_ridge": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, 1.0),
@@ -208,7 +208,7 @@ def spoiled(argument):
     if argument is SETTINGS:
         return [replace(argument, max_iter=0), replace(argument, beta=0.0)]
     if argument is RULE:
-        read = {name: value for name, value in vars(RULE).items() if name != "class_positions"}
+        read = vars(RULE)
         return [SimpleNamespace(**read | {name: value[:-1]}) for name, value in read.items()]
     if not isinstance(argument, np.ndarray):
         return []
@@ -224,8 +224,8 @@ def spoiled(argument):
         {"squared_lengths": np.ones((3, 2))},
         {"weights": ONES[:3]},
         {"weights": -ONES},
-        {"class_weights": ONES[:1]},
-        {"class_weights": ONES[:2], "labels": None},
+        {"class_factors": ONES[:1]},
+        {"class_factors": ONES[:2], "labels": None},
     ],
     ids=str,
 )

@@ -25,10 +25,8 @@ def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> 
     require_room(given, settings)
     # A table of one block is read once. A larger one is read again rather than held.
     held = list(read_batches(given, settings)) if len(given) <= block_rows(given.values) else None
-    batches, is_float32 = (
-        held or read_batches(given, settings),
-        given.values.dtype.type is np.float32,
-    )
+    batches = held or read_batches(given, settings)
+    is_float32 = given.values.dtype.type is np.float32
     plan = choose_plan(open_scalings(settings), batches, len(given), settings, is_float32)
     for dtype in plan.precisions:
         summary = summarise(held or read_batches(given, settings), plan.kept, settings, dtype)
@@ -67,7 +65,8 @@ def _solve(
 ) -> tuple[Problem, "core.Solution"]:
     spaces = routes(len(summary.rows_for(plan.scaling)), len(summary.rows.classes), settings)
     problem = plan.trial
-    if problem is None or problem.dtype is not dtype or summary.reductions:
+    is_whole = problem and len(problem.summary.rows) == summary.n_rows and not summary.reductions
+    if not (problem and is_whole and problem.dtype is dtype):
         problem = Problem(summary, plan.scaling, settings, dtype)
     alpha, bounds = settings.alpha, problem.alpha_bounds
     if alpha >= bounds.max():

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from viewfold._data.kernels import Kernel
 from viewfold._data.samples import SPARSE_SHARE, Samples
-from viewfold._data.scaling import RECIPES, Scaling
+from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
 
@@ -53,8 +53,8 @@ class KernelView:
             # Dividing by its deviation magnifies a column that varies in a single row. That makes
             # the row longer, while the rare columns of a new row are unseen and count for nothing.
             # The kernel would take that difference for a signal, so such columns fade out.
-            divides = scaling.name is not None and RECIPES[scaling.name][1] > 0
-            if divides and (kept := (support - 1).clip(0, 1)).min() < 1 and (kept * variance).any():
+            kept = (support - 1).clip(0, 1)
+            if scaling.divides_by_deviation and kept.min() < 1 and (kept * variance).any():
                 fading = np.sqrt(kept * variance.sum() / (kept * variance).sum())
                 own = replace(own, scale=scale * fading)
                 basis = (
@@ -68,7 +68,7 @@ class KernelView:
         matrix -= offsets
         matrix -= offsets[:, None]
         if not kernel.is_named:
-            kernel.check(matrix, size)
+            kernel.check(matrix, size, every_pair=False)
         spread = (shares * matrix.diagonal()).sum()
         gain = spread**-0.5 if spread > 1e-12 * size else 0.0  # a constant view is rounding error
         factors = gain * np.sqrt(weights)
@@ -89,10 +89,8 @@ class KernelView:
         result = np.zeros((len(samples), self.coefficients.shape[1]))
         if len(having := np.flatnonzero(samples.present[:, self.view])):
             rows = _scaled_view(samples[having], self.view, self.scaling, threads)
-            bounds, centring = (
-                np.array([0, len(self.means)]),
-                Scaling(None, (False,), self.means),
-            )
+            bounds = np.array([0, len(self.means)])
+            centring = Scaling(None, (False,), centre=self.means)
             for span, block in self.kernel.blocks(rows, self.basis, threads):
                 shares = core.project(Samples(block, bounds), centring, self.coefficients, threads)
                 result[having[span]] = shares
@@ -105,7 +103,7 @@ def _scaled_view(rows: Samples, view: int, scaling: Scaling, threads: int) -> An
     block = (
         rows.values[rows.picks][:, first:end] if is_sparse else rows.values[rows.picks, first:end]
     )
-    alone = Samples(block.astype(np.float64, copy=False), np.array([0, end - first]))
+    alone = Samples(block.astype(np.float64, copy=False), np.array([0, end - first]), is_copy=True)
     alone.squared_lengths = rows.squared_lengths[:, [view]]
     return scaling.apply(alone, is_sparse, threads)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -34,19 +35,23 @@ def features_by_pattern(
                 yield span, full, samples, features
                 continue
         samples = read_samples(block, views, threads, allow_missing=True, first_row=first)
-        if samples.present.all():
-            yield span, full, samples, _checked(full.features(samples, threads))
-            continue
-        patterns, codes = np.unique(samples.present, axis=0, return_inverse=True)
-        order, ends = codes.ravel().argsort(kind="stable"), np.bincount(codes.ravel()).cumsum()
-        for present, rows in zip(patterns, np.split(order, ends[:-1]), strict=True):
-            predictor = _predictor_for(present, full, summary, replace(settings, threads=threads))
-            group = samples[rows]
-            yield first + rows, predictor, group, _checked(predictor.features(group, threads))
+        for places, group in _by_pattern(samples, span):
+            predictor = _predictor_for(group.present[0], full, summary, settings, threads)
+            if not _are_sound(features := predictor.features(group, threads)):
+                raise ValueError("X is so far beyond the training data that its features overflow.")
+            yield places, predictor, group, features
+
+
+def _by_pattern(samples: Samples, span: slice) -> list[tuple[Any, Samples]]:
+    if samples.present.all():
+        return [(span, samples)]
+    codes = np.unique(samples.present, axis=0, return_inverse=True)[1].ravel()
+    groups = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return [(span.start + rows, samples[rows]) for rows in groups]
 
 
 def _predictor_for(
-    present: np.ndarray, full: Predictor, summary: Summary, settings: Settings
+    present: np.ndarray, full: Predictor, summary: Summary, settings: Settings, threads: int
 ) -> Predictor:
     """The predictor that a fit on these views alone would give.
 
@@ -61,7 +66,7 @@ def _predictor_for(
         names = [name for name, has in zip(settings.views.names, present, strict=True) if has]
         raise ValueError(f"A row of X has only the views {names}, which no training sample has.")
     scalings = open_scalings(settings, summary, full.scaling.name)
-    _, predictor, _ = fit_summary(summary, scalings, settings)
+    _, predictor, _ = fit_summary(summary, scalings, replace(settings, threads=threads))
     if len(full.by_pattern) >= _CACHED_PATTERNS:
         full.by_pattern.clear()
     full.by_pattern[present.tobytes()] = predictor
@@ -70,9 +75,3 @@ def _predictor_for(
 
 def _are_sound(features: np.ndarray) -> bool:
     return float(np.abs(features).max()) < _LARGEST_FEATURE  # false for NaN too
-
-
-def _checked(features: np.ndarray) -> np.ndarray:
-    if not _are_sound(features):
-        raise ValueError("X is so much larger than the training data that its features overflow.")
-    return features

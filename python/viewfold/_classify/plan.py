@@ -24,7 +24,7 @@ _FEWEST_A_CLASS = 4
 _TRIAL_RIDGE = 1.0
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
-# Those of a typical fit, for the costs of the routes.
+# The counts of these in a typical fit, from which the cost of each route is estimated.
 _ITERATIONS, _FACTORISATIONS = 12, 5
 
 
@@ -35,7 +35,7 @@ class Plan:
     scaling: Scaling
     precisions: list[type]  # to try in turn, until one can certify the fit
     kept: list[Scaling]  # that a reduction of the rows must serve, for this fit and later ones
-    trial: Problem | None = None  # that of this scaling in the first precision, if it had every row
+    trial: Problem | None = None  # the winning one, whose Gram matrices a fit on its rows can reuse
 
 
 def open_scalings(
@@ -75,7 +75,8 @@ def choose_plan(
     precisions: list[type] = [np.float32, np.float64] if single else [np.float64]
     if len(scalings) == 1:
         return Plan(scalings[0], precisions, scalings)
-    (standard, pareto, cosine), dtype, threads = scalings, precisions[0], settings.threads
+    standard, pareto, cosine = scalings
+    dtype, threads = precisions[0], settings.threads
     rows = subsample(batches, threads)
     if len(rows) > _WHOLE_TRIAL:
         rows = balanced_subsample(rows, _SUBSAMPLED_TRIAL, threads)
@@ -97,8 +98,7 @@ def choose_plan(
     # Reducing for the other scalings too is cheap on few rows. It is needed where a narrow view
     # would lose its lengths, since a sample that has only that view may have nothing else.
     keep_all = n_rows <= _WHOLE_TRIAL or (choice.name == "cosine" and not spares_narrow_views)
-    kept = scalings if keep_all else [choice]
-    return Plan(choice, precisions, kept, best if len(rows) == n_rows else None)
+    return Plan(choice, precisions, scalings if keep_all else [choice], best)
 
 
 def balanced_subsample(rows: Samples, size: int, threads: int) -> Samples:

@@ -29,12 +29,7 @@ class Predictor:
     def of(cls, problem: Problem, solution: "core.Solution") -> Self:
         """The predictor over all classes, those without rows included."""
         rows, scaling, settings = problem.rows, problem.scaling, problem.settings
-        threads, has_rows = settings.threads, problem.totals > 0
-        coefficients, fitted, intercept = solution.coefficients, solution.fitted, solution.intercept
-        if not has_rows.all():
-            coefficients, fitted, intercept = (
-                _widened(part, has_rows) for part in (coefficients, fitted, intercept)
-            )
+        coefficients, threads = solution.coefficients, settings.threads
         kernel_views = []
         if solution.space == "sample":  # W = δZᵀA for each linear view
             weights = solution.view_weights.copy()
@@ -48,20 +43,20 @@ class Predictor:
             )
             coefficients = core.back_project(rows, weighing, coefficients, threads)
         coefficients = coefficients.astype(problem.dtype, copy=False)
-        predictor = cls(scaling, coefficients, intercept, kernel_views)
+        predictor = cls(scaling, coefficients, solution.intercept, kernel_views)
 
         anchors = subsample([problem.summary.rows], threads)
         if problem.summary.reductions or len(anchors) < len(rows):
             features = predictor.features(anchors.as_type(problem.dtype, threads), threads)
         else:
-            features = fitted / np.sqrt(problem.weights)[:, None]
+            features = solution.fitted / np.sqrt(problem.weights)[:, None]
         # Without an intercept, two classes' features of centred rows lie on one line, where every
         # cosine is ±1. The class shares move that line off the origin, as an intercept would.
         centred = scaling.name is not None or bool(settings.kernels)
-        on_a_line = has_rows.sum() == 2 and centred and not settings.fit_intercept
+        on_a_line = np.count_nonzero(problem.totals) == 2 and centred and not settings.fit_intercept
         rule = core.fit_rule(
             training=rows,
-            fitted=fitted,
+            fitted=solution.fitted,
             subsample=replace(anchors, values=features, picks=None),
             offset=problem.totals / problem.totals.sum() * on_a_line,
             class_weights=problem.class_weights,
@@ -76,16 +71,6 @@ class Predictor:
         for view in self.kernel_views:
             features += view.contribution(samples, threads)
         return features
-
-    def scores(self, features: np.ndarray, threads: int) -> np.ndarray:
-        """One column for each class. Those without rows score below all others."""
-        scores = core.class_scores(features, self.rule, threads)
-        if scores.shape == features.shape:
-            return scores
-        lowest = scores.min(axis=1, keepdims=True)
-        every = np.repeat(lowest - np.abs(lowest) - 1, features.shape[1], axis=1)
-        every[:, self.rule.class_positions] = scores
-        return every
 
     def contributions(
         self, samples: Samples, centred: bool, full: Self, threads: int
@@ -120,10 +105,3 @@ class Predictor:
         if centred or centre is None:
             return self.intercept.copy()
         return self.intercept - np.einsum("j,jc->c", centre, self.folded_coefficients)
-
-
-def _widened(values: np.ndarray, has_rows: np.ndarray) -> np.ndarray:
-    """Give the last axis zeros for the classes that have no rows."""
-    wide = np.zeros((*values.shape[:-1], len(has_rows)))
-    wide[..., has_rows] = values
-    return wide

@@ -40,7 +40,7 @@ class Problem:
             rows = summary.rows_for(scaling)
         # Reduced rows stay in float64. Only their products are taken in float32.
         rows = rows.as_type(dtype, threads) if dtype is np.float64 else rows
-        self.summary, self.rows = summary, replace(rows, class_weights=factors)
+        self.summary, self.rows = summary, replace(rows, class_factors=factors)
         self.weights = rows.weights * factors[rows.labels]
         self.views_seen = rows.present.any(axis=0)
         # Equal view weights on the simplex. A view that no row has gets next to none.
@@ -72,21 +72,28 @@ class Problem:
         settings: Settings,
         progress: Progress = None,
         *,
-        start: np.ndarray | None = None,
+        start_weights: np.ndarray | None = None,
         leave_one_out: bool = False,
     ) -> "core.Solution":
-        """Solve from the view weights `start`, in the next space too if rounding defeats one."""
-        start = self.even_weights if start is None else start
-        start = start if settings.learn_view_weights else np.ones(len(start))
+        """Solve from these view weights, in the next space too if rounding defeats one."""
+        start_weights = self.even_weights if start_weights is None else start_weights
+        start_weights = (
+            start_weights if settings.learn_view_weights else np.ones(len(start_weights))
+        )
         solution = None
         for space in spaces:
             if space == "sample":
                 found = core.solve_in_sample_space(
-                    self.grams, self.rows, settings, start, leave_one_out, progress
+                    self.grams, self.rows, settings, start_weights, leave_one_out, progress
                 )
             else:
                 found = core.solve_in_feature_space(
-                    self.rows, self.scaling, self.dtype is np.float32, settings, start, progress
+                    self.rows,
+                    self.scaling,
+                    self.dtype is np.float32,
+                    settings,
+                    start_weights,
+                    progress,
                 )
             if solution is None or found.status != "broken down":
                 solution = found

@@ -87,7 +87,7 @@ def _solve_in_turn(
         if settings.alpha >= problem.alpha_bounds.max():
             yield None
             continue
-        solution = problem.solve(spaces, settings, start=start, leave_one_out=leave_one_out)
+        solution = problem.solve(spaces, settings, start_weights=start, leave_one_out=leave_one_out)
         if solution.status == "broken down":
             yield None
             continue

@@ -1,6 +1,6 @@
 """The parameters of one LWDR fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from viewfold._data.kernels import Kernel
@@ -11,7 +11,7 @@ from viewfold._data.views import Views
 class Settings:
     """What the user asked for, checked. What a fit then chooses is in its `Plan`."""
 
-    views: Views
+    views: Views = field(compare=False)
     alpha: float
     beta: float
     gamma: float

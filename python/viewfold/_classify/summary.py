@@ -51,7 +51,10 @@ class Summary:
     def mapped(self, change: Callable[[Samples], Samples]) -> Self:
         """Apply `change` to each set of rows."""
         reductions = {key: change(rows) for key, rows in self.reductions.items()}
-        return replace(self, rows=change(self.rows), reductions=reductions)
+        rows = change(self.rows)
+        return type(self)(
+            rows, reductions, self.constants, self.n_rows if reductions else len(rows)
+        )
 
 
 def read_batches(given: Samples, settings: Settings) -> Iterator[Samples]:
@@ -142,9 +145,9 @@ def subsample(batches: Iterable[Samples], threads: int, limit: int = ROWS_A_CLAS
 def _reductions(
     rows: Samples, scalings: Sequence[Scaling], settings: Settings, dtype: type = np.float64
 ) -> Reductions:
-    """Reduce each group of rows for which that pays. Empty if none does, or if a kernel needs them.
+    """Reduce each stratum for which that pays. Empty if none does, or if a kernel needs them.
 
-    A group has one class, and the same missing views.
+    A stratum has one class, and the same missing views.
     """
     width, threads = rows.values.shape[1], settings.threads
     if settings.kernels or len(rows) <= width + 1:
@@ -155,13 +158,13 @@ def _reductions(
             codes = np.unique(codes * 256 + byte, return_inverse=True)[1]
         order = sorting_order(codes)
         rows, codes = rows[order], codes[order]
-    groups = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1], True])
-    sizes, pays = np.diff(groups), _reduction_pays(rows, groups)
+    strata = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1], True])
+    sizes, pays = np.diff(strata), _reduction_pays(rows, strata)
     if not pays.any():
         return {}
     chosen = pays.repeat(sizes)
     many = rows if pays.all() else rows[np.flatnonzero(chosen)]
-    groups = np.concatenate([[0], sizes[pays].cumsum()])
+    strata = np.concatenate([[0], sizes[pays].cumsum()])
 
     if dtype is np.float32:
         (least, most), largest = _FLOAT32_RANGE, many.squared_lengths.T.copy().max(axis=1)
@@ -170,13 +173,13 @@ def _reductions(
         )
     many = many.as_type(dtype, threads)
     weights = np.zeros(pays.sum() * (width + 1))
-    weights[:: width + 1] = np.add.reduceat(many.weights, groups[:-1])
-    few = many[groups[:-1].repeat(width + 1)]
+    weights[:: width + 1] = np.add.reduceat(many.weights, strata[:-1])
+    few = many[strata[:-1].repeat(width + 1)]
     # Reduced rows have been divided by their lengths already, where that was wanted.
     few = replace(few, picks=None, weights=weights, squared_lengths=1.0 * few.present)
     reductions = {}
     for key, scaling in {each.unit_rows: each for each in scalings}.items():
-        if (values := core.reduce_groups(many, scaling, groups, threads)) is None:
+        if (values := core.reduce_strata(many, scaling, strata, threads)) is None:
             raise ValueError("The sums of squares of X overflow. Rescale X or sample_weight.")
         reductions[key] = replace(few, values=values)
         if not pays.all():
@@ -186,16 +189,16 @@ def _reductions(
     return reductions
 
 
-def _reduction_pays(rows: Samples, groups: np.ndarray) -> np.ndarray:
-    """Whether each group is cheaper to solve, or much smaller to keep, once reduced."""
-    sizes, width, n_classes = np.diff(groups), float(rows.values.shape[1]), rows.labels[-1] + 1
+def _reduction_pays(rows: Samples, strata: np.ndarray) -> np.ndarray:
+    """Whether each stratum is cheaper to solve, or much smaller to keep, once reduced."""
+    sizes, width, n_classes = np.diff(strata), float(rows.values.shape[1]), rows.labels[-1] + 1
     entries = sizes * width
     if sparse.issparse(rows.values):
         stored = np.diff(rows.values.indptr)
         stored = stored if rows.picks is None else stored[rows.picks]
-        entries = 2.0 * np.add.reduceat(stored, groups[:-1])  # each has a value and an index
+        entries = 2.0 * np.add.reduceat(stored, strata[:-1])  # each has a value and an index
     # In multiply-adds: a reduction costs about d³, and a dozen iterations read each entry twice.
     saved = entries - (width + 1) * width
     faster = (saved * (24 * n_classes + 100) > width**3) & (sizes > 1.5 * width)
-    has_scatter = np.minimum.reduceat(rows.weights, groups[:-1]) == 0
+    has_scatter = np.minimum.reduceat(rows.weights, strata[:-1]) == 0
     return (sizes > width + 1) & (has_scatter | faster | (saved > 3 * width**2))

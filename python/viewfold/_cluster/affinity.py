@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from viewfold._cluster.graph import NeighbourGraph, diagonal
+from viewfold._cluster.graph import NeighbourGraph
 
 # Above this trust the samples lie in two or three dimensions. There a few neighbours predict any
 # sample, so their weights say nothing about clusters, and their graph breaks at chance gaps.
@@ -38,7 +38,7 @@ def start_affinity(graph: NeighbourGraph, n_clusters: int, threads: int) -> tupl
         bridges = _bridges(graph, np.flatnonzero(in_small), in_large, threads)
         affinity, components = _symmetric(affinity / 2 + bridges)
     elif sizes.min() == 1:
-        affinity = affinity + diagonal(sizes[components] == 1)
+        affinity = affinity + sparse.diags_array(1.0 * (sizes[components] == 1), format="csr")
     affinity.sort_indices()
     return affinity, int(components.max()) + 1
 

@@ -20,8 +20,7 @@ _MOST_NEGATIVE_ERROR = 1e-2
 class Objective(NamedTuple):
     """See cpp/concepts/model.h."""
 
-    kernel: InnerProducts
-    magnitude: InnerProducts | None  # for multiplicative updates
+    products: InnerProducts
     groups: Groups
     strength: float  # λ
     penalty: Any  # λM
@@ -30,7 +29,7 @@ class Objective(NamedTuple):
 
 
 def factorize(
-    kernel: InnerProducts,
+    products: InnerProducts,
     graph: NeighbourGraph | None,
     start: Factors,
     settings: ConceptSettings,
@@ -39,22 +38,21 @@ def factorize(
     """Solve from this start. The graph is needed only if there is a regulariser."""
     strength, penalty = 0.0, sparse.csr_array((len(start.w),) * 2)
     if graph is not None and settings.regularizer is not None:
-        strength = settings.alpha * graph.trust * (kernel.trace or 1) / settings.n_clusters
+        strength = settings.alpha * graph.trust * (products.trace or 1) / settings.n_clusters
         regularizer = REGULARIZERS[settings.regularizer]
         penalty = regularizer.penalty(regularizer.weights(graph.predictors))
         penalty.data *= strength
         penalty.sort_indices()
     objective = Objective(
-        kernel=kernel,
-        magnitude=kernel.magnitude() if settings.solver == "multiplicative" else None,
+        products=products,
         groups=start.groups,
         strength=strength,
         penalty=penalty,
         stiffness=strength * settings.orthogonality,
         # This start ties class c to concept c. Left free, the rows of close classes would merge.
-        fixes_class_rows=settings.start == "spectral",
+        fixes_class_rows=settings.init_kind == "spectral",
     )
     found = core.factorize(objective, start, settings, progress)
-    if found.history[-1, 0] < -_MOST_NEGATIVE_ERROR * kernel.trace:
+    if found.history[-1, 0] < -_MOST_NEGATIVE_ERROR * products.trace:
         raise ValueError("The kernel is not positive semi-definite: the fit's error is below zero.")
     return objective, found

@@ -31,8 +31,10 @@ def fit_concepts(
     _check_shape(table, groups, settings)
     links = None if user_graph is None else read_graph(user_graph, table.shape[0])
     start = None
-    if settings.start != "spectral":  # these come first, so that a bad one is refused at once
-        start = (random_factors if settings.start == "random" else given_factors)(groups, settings)
+    if settings.init_kind != "spectral":  # these come first, so that a bad one is refused at once
+        start = (random_factors if settings.init_kind == "random" else given_factors)(
+            groups, settings
+        )
 
     metric, values = fit_metric(table, settings)
     index = NeighbourIndex.of(
@@ -40,7 +42,8 @@ def fit_concepts(
     )
     if kernel.is_named:
         kernel = kernel.with_default_width(index.variance(threads))
-    products, graph = InnerProducts.of(values, kernel, settings), None
+    products = InnerProducts.of(values, kernel, settings)
+    graph = None
     if start is None or settings.regularizer is not None:
         searched = products.for_distances(index, kernel)
         graph = NeighbourGraph.of(searched, links, settings.n_neighbors, threads)
@@ -52,7 +55,7 @@ def fit_concepts(
     if groups.n_classes:
         labelled = np.flatnonzero(codes >= 0)
         classes = by_membership(v, gram, v[labelled[np.unique(codes[labelled], True)[1]]])
-    is_random = settings.start == "random"
+    is_random = settings.init_kind == "random"
     predictor = ConceptPredictor(
         metric=metric,
         kernel=kernel,

@@ -71,9 +71,3 @@ def read_graph(graph: Any, n: int) -> Any:
     if not others.any():
         raise ValueError("graph has no link between two different samples.")
     return sparse.csr_array((np.ones(others.sum()), (rows[others], columns[others])), shape=(n, n))
-
-
-def diagonal(values: np.ndarray) -> Any:
-    """A CSR matrix with these values on its diagonal."""
-    places = np.arange(len(values) + 1)
-    return sparse.csr_array((values.astype(np.float64), places[:-1], places))

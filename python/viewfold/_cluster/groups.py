@@ -17,15 +17,6 @@ class Groups(NamedTuple):
         n_classes, unknown = int(codes.max()) + 1, codes < 0
         return cls(np.where(unknown, n_classes + unknown.cumsum() - 1, codes), n_classes)
 
-    def in_order(self, places: np.ndarray) -> "Groups":
-        """The same groups, with unlabelled samples' rows of Z in the order of their `places`."""
-        order = np.empty_like(places)
-        order[places] = np.arange(len(places))
-        free = order[self.rows[order] >= self.n_classes]
-        rows = self.rows.copy()
-        rows[free] = self.n_classes + np.arange(len(free))
-        return Groups(rows, self.n_classes)
-
     @property
     def size(self) -> int:
         """The number of rows of Z."""

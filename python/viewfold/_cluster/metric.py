@@ -18,7 +18,7 @@ from viewfold._runtime.native import core
 
 # With fewer columns, a row's length is part of the clusters' shape, and "auto" keeps it.
 _FEWEST_FOR_UNIT_LENGTH = 32
-# So it is in rows that spread over no more directions than this, however many columns they have.
+# Wide rows that spread over no more directions than this are as good as narrow, and keep it too.
 _FEW_DIRECTIONS = 4
 # Evenly spaced rows, which are enough to count those directions.
 _ROWS_FOR_DIRECTIONS = 64
@@ -35,26 +35,21 @@ class Metric:
     is_sparse: bool
     columns: Scaling
     unit_views: np.ndarray
-    # What each of those two steps divides a typical row by, in each view.
-    lengths_before: np.ndarray
-    lengths_after: np.ndarray
+    lengths_before: np.ndarray  # by view, what `columns` divides a typical row by
+    lengths_after: np.ndarray  # and what the step for the `unit_views` does
 
-    def apply(self, samples: Samples, table: Table, threads: int) -> tuple[Any, np.ndarray]:
+    def apply(self, samples: Samples, threads: int) -> tuple[Any, np.ndarray]:
         """The scaled samples, in memory of their own, and the squares of their last divisors."""
         if self.columns.scale is not None:
-            samples = _scanned(
-                self._scaled(self.columns, samples, table, threads), self.bounds, threads
-            )
-            if not self.unit_views.any():
-                return samples.values, np.ones((1, len(self.unit_views)))
+            samples = _scaled(samples, self.columns, self.is_sparse, threads)
         squares = samples.squared_lengths
         divisors = np.where((squares > 0) & self.unit_views, squares, 1)
         if self.unit_views.any() and len(self.unit_views) > 1:
             joined = (squares / divisors).sum(axis=1, keepdims=True)
             divisors *= np.where(joined > 0, joined, 1)
         dividing = Scaling(None, (bool(self.unit_views.any()),) * len(self.unit_views))
-        return self._scaled(
-            dividing, replace(samples, squared_lengths=divisors), table, threads
+        return dividing.apply(
+            replace(samples, squared_lengths=divisors), self.is_sparse, threads
         ), divisors
 
     def invert(self, values: np.ndarray) -> np.ndarray:
@@ -64,14 +59,6 @@ class Metric:
         if scale is not None:
             values /= np.where(scale > 0, scale, np.inf)
         return (values if centre is None else values + centre) * self.lengths_before.repeat(widths)
-
-    def _scaled(self, scaling: Scaling, samples: Samples, table: Table, threads: int) -> Any:
-        values = samples.values
-        is_dense = not (self.is_sparse or sparse.issparse(values))
-        # A matrix that was converted or scaled already is ours, and need not be copied again.
-        if is_dense and (sparse.issparse(table) or not np.may_share_memory(values, table)):
-            return core.scale_in_place(samples, scaling, threads)
-        return scaling.apply(samples, self.is_sparse, threads)
 
 
 def fit_metric(table: Table, settings: ConceptSettings) -> tuple[Metric, Any]:
@@ -88,7 +75,7 @@ def fit_metric(table: Table, settings: ConceptSettings) -> tuple[Metric, Any]:
     is_sparse = bool(filled.sum() < SPARSE_SHARE * views.width)
     if is_sparse != sparse.issparse(samples.values):
         # The lengths are summed again, so that not even their rounding depends on the storage.
-        samples = _scanned(columns.apply(samples, is_sparse, threads), views.bounds, threads)
+        samples = _scaled(samples, columns, is_sparse, threads)
 
     is_wide = widths >= _FEWEST_FOR_UNIT_LENGTH
     if name == "cosine":
@@ -113,13 +100,13 @@ def fit_metric(table: Table, settings: ConceptSettings) -> tuple[Metric, Any]:
 
     before = np.where(columns.unit_rows, np.sqrt(samples.squared_lengths).mean(axis=0), 1)
     metric = Metric(views.bounds, is_sparse, columns, unit_views, before, np.ones(len(views)))
-    values, divisors = metric.apply(samples, table, threads)
+    values, divisors = metric.apply(samples, threads)
     return replace(metric, lengths_after=np.sqrt(divisors).mean(axis=0)), values
 
 
-def _scanned(values: Any, bounds: np.ndarray, threads: int) -> Samples:
-    samples = Samples(values, bounds)
-    return replace(samples, squared_lengths=core.scan_rows(samples, False, threads).squared_lengths)
+def _scaled(samples: Samples, scaling: Scaling, as_sparse: bool, threads: int) -> Samples:
+    scaled = Samples(scaling.apply(samples, as_sparse, threads), samples.bounds, is_copy=True)
+    return replace(scaled, squared_lengths=core.scan_rows(scaled, False, threads).squared_lengths)
 
 
 def _count_non_zeros(values: Any, views: Views) -> np.ndarray:

@@ -52,7 +52,7 @@ class ConceptPredictor:
         return v, projections
 
     def _scaled(self, table: Table, views: Views, threads: int) -> Any:
-        values, _ = self.metric.apply(read_samples(table, views, threads), table, threads)
+        values, _ = self.metric.apply(read_samples(table, views, threads), threads)
         dtype = self.index.values.dtype
         if values.dtype.itemsize > dtype.itemsize and abs(values).max() > np.finfo(dtype).max:
             raise ValueError(f"X holds values too large for a model fitted in {dtype}. Rescale it.")

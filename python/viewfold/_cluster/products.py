@@ -34,7 +34,7 @@ class InnerProducts:
         if kernel.function != "linear":
             matrix = values if kernel.function == "precomputed" else kernel.matrix(values, threads)
             if not kernel.is_named:
-                kernel.check(matrix, np.abs(matrix.diagonal()).max())
+                kernel.check(matrix, np.abs(matrix.diagonal()).max(), every_pair=True)
             return cls(matrix, True, _checked(np.trace(matrix, dtype=np.float64), matrix))
         trace = _checked(core.scan_rows(values, False, threads).squared_lengths.sum(), values)
         # A product with K costs n² a column, and one through X costs 2nd. The default solver takes
@@ -45,10 +45,6 @@ class InnerProducts:
         if pays and fits_in_memory(2 * n * n * values.itemsize):
             return cls(core.sample_grams(values, None, threads)[0], True, trace)
         return cls(values, False, trace)
-
-    def magnitude(self) -> Self | None:
-        """A kernel that bounds the entries of |K|, or None if K cannot have a negative one."""
-        return replace(self, values=abs(self.values)) if self.values.min() < 0 else None
 
     def for_distances(self, index: NeighbourIndex, kernel: Kernel) -> NeighbourIndex:
         """The index, or one that reads the same distances faster from a formed linear kernel."""

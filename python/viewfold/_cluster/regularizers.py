@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from viewfold._cluster.graph import diagonal
-
 # Rows of a sparse product that are computed at once, between two chances to interrupt.
 _BLOCK_ROWS = 2**16
 
@@ -27,7 +25,7 @@ def _equal_weights(predictors: Any) -> Any:
 
 def _squared_errors(predictors: Any) -> Any:
     """(I - G)ᵀ(I - G), without the samples that have no neighbour to be predicted from."""
-    errors = diagonal(np.diff(predictors.indptr) > 0) - predictors
+    errors = sparse.diags_array(1.0 * (np.diff(predictors.indptr) > 0), format="csr") - predictors
     transposed = errors.T.tocsr()
     if errors.shape[0] <= _BLOCK_ROWS:
         return transposed @ errors
@@ -37,7 +35,7 @@ def _squared_errors(predictors: Any) -> Any:
 
 def _laplacian(predictors: Any) -> Any:
     weights = (predictors + predictors.T) / 2
-    return diagonal(weights.sum(axis=1)) - weights
+    return sparse.diags_array(weights.sum(axis=1), format="csr") - weights
 
 
 REGULARIZERS = {

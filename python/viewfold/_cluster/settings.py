@@ -21,7 +21,7 @@ class ConceptSettings:
     orthogonality: float
     scaling: str | None
     kernel: Kernel
-    start: str  # "spectral", "random" or "given"
+    init_kind: str  # "spectral", "random" or "given"
     init: Any  # what was given
     solver: str
     tol: float

@@ -29,17 +29,17 @@ class Factors(NamedTuple):
 
 
 def graph_factors(
-    graph: NeighbourGraph, kernel: InnerProducts, groups: Groups, settings: ConceptSettings
+    graph: NeighbourGraph, products: InnerProducts, groups: Groups, settings: ConceptSettings
 ) -> Factors:
     """W and Z for a partition of the graph. Each concept is then its cluster's mean."""
     k, seed, threads = settings.n_clusters, settings.seed(), settings.threads
     affinity, n_components = start_affinity(graph, k, threads)
     if len(groups.rows) * (k + 8) > _CACHED_ENTRIES:
-        groups = groups.in_order(core.breadth_first_places(affinity, affinity.shape[0]))
+        groups = Groups(core.rows_in_graph_order(groups, affinity), groups.n_classes)
     if k == 1:
         clusters = np.zeros(groups.size, int)
     elif k == groups.n_classes:
-        clusters = core.harmonic_start(kernel, groups, affinity, threads)
+        clusters = core.harmonic_start(products, groups, affinity, threads)
     else:
         n_parts = min(k + (k // 4 + 1) * (graph.trust < _TRUST_IN_CUTS), groups.size)
         fit_leads = bool(n_components > _MOST_COMPONENTS_A_PART * n_parts)
@@ -48,7 +48,7 @@ def graph_factors(
         needed = n_parts if fit_leads else max(n_parts, n_components)
         width = min((needed + max(6, needed // 6) + 7) // 8 * 8, groups.size)
         spectrum = core.graph_spectrum(affinity, groups, n_parts, width, seed, threads)
-        clusters = core.spectral_start(kernel, groups, spectrum, k, n_parts, fit_leads, threads)
+        clusters = core.spectral_start(products, groups, spectrum, k, n_parts, fit_leads, threads)
     z = np.zeros((groups.size, k))
     z[np.arange(groups.size), clusters] = 1
     return _from_memberships(z, groups, settings)

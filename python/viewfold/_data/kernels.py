@@ -75,26 +75,33 @@ class Kernel:
     def blocks(self, left: Any, right: Any, threads: int) -> Iterator[tuple[slice, np.ndarray]]:
         """The kernel between `left` and `right`, for one span of `left` at a time."""
         between = self._named_with(right, threads) if self.is_named else self._own_with(right)
-        height = max(_BLOCK_ENTRIES // right.shape[0], 16)
+        height = max(
+            _BLOCK_ENTRIES // (right.shape[0] if sparse.issparse(right) else max(right.shape)), 16
+        )
         for first in range(0, left.shape[0], height):
             block = left[first : first + height]
             if sparse.issparse(block) != sparse.issparse(right):
                 block = block.toarray() if sparse.issparse(block) else sparse.csr_array(block)
             yield slice(first, first + height), between(block)
 
-    def check(self, matrix: np.ndarray, size: float) -> None:
-        """Refuse a matrix, with entries of about this size, that cannot be of inner products."""
+    def check(self, matrix: np.ndarray, size: float, every_pair: bool) -> None:
+        """Refuse a matrix, with entries of about this size, that cannot be of inner products.
+
+        A ridge makes up for a few negative eigenvalues, so LWDR does not check `every_pair`.
+        """
         diagonal, slack = matrix.diagonal(), _SLACK * size
         height = max(_BLOCK_ENTRIES // 8 // len(matrix), 16)
         for first in range(0, len(matrix), height):
             span = slice(first, first + height)
             block = matrix[span, first:]
             if np.abs(block - matrix[first:, span].T).max() > max(slack, _SLACK * block.max()):
-                raise ValueError(
-                    f"The kernel of {self.where} is not symmetric. Use (K + K.T) / 2 if that is "
-                    "meant."
-                )
-            if (2 * np.abs(block) > diagonal[span, None] + diagonal[first:] + slack).any():
+                raise ValueError(f"The kernel of {self.where} is not symmetric. Use (K + K.T) / 2.")
+            excess = (
+                2 * np.abs(block) - diagonal[span, None] - diagonal[first:]
+                if every_pair
+                else -diagonal.mean()
+            )
+            if np.any(excess > slack):
                 raise ValueError(
                     f"The kernel of {self.where} is not positive semi-definite: some samples are "
                     "more similar to others than to themselves. Give inner products, not distances "
@@ -103,18 +110,21 @@ class Kernel:
 
     def _named_with(self, right: Any, threads: int) -> Callable[[Any], np.ndarray]:
         gamma, profile = self.params["gamma"], KERNELS[str(self.function)]
-        # ‖l - r‖² = ‖l‖² + ‖r‖² - 2 l·r cancels far from the origin, so dense rows are centred.
-        centre = None if sparse.issparse(right) else right.mean(axis=0)
-        columns = (
-            right.T.tocsr() if centre is None else np.subtract(right.T, centre[:, None], order="C")
-        )
-        right_squares = gamma * (columns * columns).sum(axis=0)
+        if sparse.issparse(right):
+            centre, columns = None, right.T.tocsr()
+            right_squares = gamma * (right * right).sum(axis=1)
+        else:
+            # ‖l - r‖² = ‖l‖² + ‖r‖² - 2 l·r cancels far from the origin, so move it among the rows.
+            centre = right[:: len(right) // 64 + 1].mean(axis=0)
+            columns = np.subtract(right.T, centre[:, None], order="C")
+            right_squares = gamma * np.einsum("ji,ji->i", columns, columns)
 
         def between(left: Any) -> np.ndarray:
             if centre is None:
                 distances = (left @ columns).toarray()
             else:
-                distances = core.project(left := left - centre, None, columns, threads)
+                left = left - centre
+                distances = core.project(left, None, columns, threads)
             distances *= -2 * gamma
             distances += gamma * (left * left).sum(axis=1)[:, None]
             distances += right_squares
@@ -125,12 +135,9 @@ class Kernel:
     def _own_with(self, right: Any) -> Callable[[Any], np.ndarray]:
         def between(left: Any) -> np.ndarray:
             assert callable(self.function)
-            found, shape = (
-                self.function(left, right, **self.params),
-                (left.shape[0], right.shape[0]),
-            )
+            found = self.function(left, right, **self.params)
             matrix = found.toarray() if sparse.issparse(found) else np.array(found, np.float64)
-            if matrix.shape != shape:
+            if matrix.shape != (shape := (left.shape[0], right.shape[0])):
                 raise ValueError(
                     f"The kernel of {self.where} returned shape {matrix.shape} instead of {shape}. "
                     "It is called as kernel(A, B), and must return one value for each row of A and "
@@ -153,5 +160,7 @@ def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kerne
     return {
         view: Kernel.read(function, own, f"view {views.names[view]!r}")
         for view, (function, own) in enumerate(pairs)
-        if not (isinstance(function, str) and function == "linear")
+        if not (
+            isinstance(function, str) and function == "linear" and isinstance(own, Mapping | None)
+        )
     }

@@ -1,7 +1,6 @@
 """Class labels and sample weights, in any container. All labels are read here."""
 
 from itertools import repeat
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,23 @@ from sklearn.utils import column_or_1d
 _UNKNOWN_AS_TEXT = ("-1", "nan", "")
 
 
-def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(y: Any, warn: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels in order, and each sample's position among them.
 
-    A blank, which is None, NaN, pandas' NA or a masked entry, has the position -1.
+    A blank, which is None, NaN, pandas' NA or a masked entry, has the position -1. `warn` is
+    about a column vector.
     """
+    if y is None:
+        raise ValueError("This requires y to be passed, but the target y is None. Or use LRCF.")
     # As objects, the NaN in a list of strings does not become the text "nan".
     is_list = isinstance(y, list | tuple)
     values = np.asarray(y, object if is_list else None)
-    # NumPy drops a mask, and turns the integers of a nullable column into floats.
-    was_nullable = values.dtype.kind == "f" and getattr(y, "dtype", values.dtype) != values.dtype
-    if (was_nullable or isinstance(y, np.ma.MaskedArray)) and hasattr(y, "tolist"):
+    if isinstance(y, np.ma.MaskedArray) and y.mask.any():
         is_list, values = True, np.array(y.tolist(), object)
+    elif values.dtype.kind == "f" and hasattr(y, "isna") and np.isnan(values).any():
+        values = np.asarray(y.astype(object))  # or a nullable column's integers would be floats
     if values.ndim != 1:
-        values = column_or_1d(values, warn=True)
+        values = column_or_1d(values, warn=warn)
     if values.dtype.kind not in "OT":
         distinct = np.unique(values)
         codes, is_label = distinct.searchsorted(values), distinct == distinct
@@ -32,17 +34,33 @@ def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
             return distinct, codes
         return distinct[is_label], np.where(is_label[codes], codes, -1)
     items = values.tolist()
-    labels = sorted(filter(_is_label, set(items)), key=lambda item: (isinstance(item, str), item))
+    try:
+        labels = sorted(filter(_is_label, set(items)), key=lambda x: (isinstance(x, str), x))
+    except TypeError as error:
+        raise ValueError(f"Labels must be integers or strings, so convert them: {error}.") from None
     position = {label: i for i, label in enumerate(labels)}
     codes = np.fromiter(map(position.get, items, repeat(-1)), np.int64, len(items))
-    is_text = is_list and all(isinstance(label, str) for label in labels)
-    is_plain = is_text or all(isinstance(label, Real | np.bool_) for label in labels)
+    # NumPy would turn labels of mixed kinds, such as True and -1, into one kind.
+    kinds = {np.asarray(label).dtype.kind for label in labels}
+    is_plain = kinds <= set("iuf") or kinds == {"b"} or (kinds == {"U"} and is_list)
     return np.array(labels) if is_plain else np.fromiter(labels, object), codes
+
+
+def read_full_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Like `encode_labels`, where every sample must have a label, and all are of one type."""
+    distinct, codes = encode_labels(y)
+    if (
+        not len(codes)
+        or codes.min() < 0
+        or isinstance(distinct[0], str) != isinstance(distinct[-1], str)
+    ):
+        raise ValueError(f"{name} must give every sample a label of one type, with no None or NaN.")
+    return distinct, codes
 
 
 def read_classes(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Like `encode_labels`, where every sample must have a class: an integer or a string."""
-    classes, codes = encode_labels(y)
+    classes, codes = encode_labels(y, warn=True)
     kind, advice = classes.dtype.kind, f"{name} must hold classes, as integers or as strings."
     if codes.min(initial=0) < 0:
         raise ValueError(
@@ -56,7 +74,7 @@ def read_classes(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     if kind == "f" and (classes % 1).any():
         raise ValueError(f"Unknown label type: continuous. {advice}")
     if kind == "O" and not isinstance(first := classes[0], str):  # text is sorted last
-        if isinstance(first, Real):
+        if isinstance(classes[-1], str):
             raise ValueError(f"Unknown label type: strings mixed with numbers. {advice}")
         raise ValueError(f"{name} holds {first!r}. Convert the labels to integers or strings.")
     return classes, codes
@@ -68,7 +86,7 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
     But -1 is a class if it is among the `fitted` ones or, before a fit, if it is one of several
     numbers and blanks mark the unknown labels.
     """
-    distinct, codes = encode_labels(y)
+    distinct, codes = encode_labels(y, warn=True)
     labels = distinct.tolist()
     others = [label for label in labels if label != -1 and label not in _UNKNOWN_AS_TEXT]
     if fitted is not None:
@@ -82,7 +100,8 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
             )
     known = [i for i, x in enumerate(labels) if x not in _UNKNOWN_AS_TEXT and (is_class or x != -1)]
     positions = np.full(len(labels) + 1, -1)
-    classes, positions[known] = read_classes(distinct[known], "y")
+    classes, among_known = read_classes(distinct[known], "y")
+    positions[known] = among_known
     return classes, positions[codes]
 
 

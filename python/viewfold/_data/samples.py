@@ -24,8 +24,8 @@ _PER_ROW = ("present", "squared_lengths", "keys", "labels", "weights")
 class Samples:
     """The rows `picks` of `values`, or all of them, and what is known about each.
 
-    `values` may be the user's own array, so selecting rows changes only `picks`, and nothing here
-    is ever written to. A field that is not known is None.
+    `values` may be the user's own array, so selecting rows changes only `picks`. A field that is
+    not known is None.
     """
 
     values: Any  # after `read_samples`, C-ordered floats or sorted CSR, with the columns by view
@@ -37,13 +37,16 @@ class Samples:
     labels: Any = None  # each row's position in `classes`
     weights: Any = None  # how many samples each row stands for
     classes: Any = None  # sorted
-    class_weights: Any = None  # for each class, what its rows' weights are multiplied by in a fit
+    class_factors: Any = None  # for each class, what its rows' weights are multiplied by in a fit
+    is_copy: bool = False  # whether `values` were made for one use, and may be overwritten
 
     def __len__(self) -> int:
         return self.values.shape[0] if self.picks is None else len(self.picks)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        chosen = replace(self, picks=rows if self.picks is None else self.picks[rows])
+        chosen = replace(
+            self, picks=rows if self.picks is None else self.picks[rows], is_copy=False
+        )
         for name in _PER_ROW:
             if (field := getattr(self, name)) is not None:
                 setattr(chosen, name, field.take(rows, axis=0))
@@ -53,7 +56,8 @@ class Samples:
     def joined(cls, parts: Sequence[Self], threads: int) -> Self:
         """The rows of labelled parts, sorted by class, in memory of their own."""
         classes = reduce(joined_classes, (part.classes for part in parts))
-        parts = [part.with_classes(classes) for part in [p for p in parts if len(p)] or parts[:1]]
+        with_rows = [part for part in parts if len(part)]
+        parts = [part.with_classes(classes) for part in with_rows or parts[:1]]
         if len(parts) == 1:
             return parts[0].copy(threads)
         blocks = [(part if part.picks is None else part.copy(threads)).values for part in parts]
@@ -61,7 +65,7 @@ class Samples:
             values = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
             values = np.concatenate(blocks)
-        fields = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW}
+        fields: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW}
         rows = replace(parts[0], values=values, picks=None, **fields)
         return rows[sorting_order(rows.labels)]
 
@@ -106,8 +110,6 @@ def sorting_order(codes: np.ndarray) -> np.ndarray:
 
 def read_targets(table: Table, views: Views, X: Any, y: Any, sample_weight: Any) -> Samples:
     """The table that X became, with its labels and weights. Its values are not read yet."""
-    if y is None:
-        raise ValueError("LWDR requires y to be passed, but the target y is None.")
     check_same_index(X, y, "y")
     check_same_index(X, sample_weight, "sample_weight")
     classes, labels = read_classes(y, "y")
@@ -134,6 +136,7 @@ def read_samples(
     scan = core.scan_rows(Samples(values, views.bounds), with_keys, threads)
     present = scan.squared_lengths < _LARGEST_SQUARE  # false for NaN too
     samples = Samples(values, views.bounds, None, present, scan.squared_lengths, scan.keys)
+    samples.is_copy = not (sparse.issparse(values) or np.may_share_memory(values, table))
     if present.all():
         return samples
     for view in np.flatnonzero(~present.all(axis=0)).tolist():

@@ -30,7 +30,7 @@ class Scaling:
     """Gives rows unit length in some views, and then centres and scales the columns."""
 
     name: str | None
-    unit_rows: tuple[bool, ...]  # for each view, whether it does the first
+    unit_rows: tuple[bool, ...]  # for each view, whether its rows get unit length
     centre: np.ndarray | None = None
     scale: np.ndarray | None = None
 
@@ -57,8 +57,14 @@ class Scaling:
         scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(widths)
         return replace(self, centre=centre, scale=scale)
 
+    @property
+    def divides_by_deviation(self) -> bool:
+        return self.name is not None and RECIPES[self.name][1] > 0
+
     def apply(self, samples: Samples, as_sparse: bool, threads: int) -> Any:
-        """The scaled rows, as a new matrix."""
+        """The scaled rows. Dense values that are a passing copy already are overwritten."""
+        if samples.is_copy and not (as_sparse or sparse.issparse(samples.values)):
+            return core.scale_in_place(samples, self, threads)
         if not as_sparse:
             return core.densify(samples, self, threads)
         parts = core.sparsify(samples, self, threads)

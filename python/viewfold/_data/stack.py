@@ -111,26 +111,19 @@ def _as_matrix(name: Any, view: Any) -> Any:
             f"View {name!r} has shape {view.shape}; it must be (n_samples, n_features), with at "
             "least one of each. Flatten images with view.reshape(len(view), -1)."
         )
-    _check_numeric(name, view)
+    if any(dtype.kind not in "biuf" for dtype in _dtypes(view)):
+        _check_numeric(name, view)
     return view
 
 
 def _check_numeric(name: Any, view: Any) -> None:
-    dtypes = _dtypes(view)
-    if all(dtype.kind in "biuf" for dtype in dtypes):
-        return
+    """Unlike an estimator, refuse text that reads as numbers: it is often a sample's identifier."""
     if sparse.issparse(view):
         raise ValueError(f"View {name!r} holds {view.dtype} values; they must be real numbers.")
-    if is_pandas(view):
-        suspects = (
-            (view.columns[j], view.iloc[:, j].dropna().items())
-            for j, dtype in enumerate(view.dtypes)
-            if dtype.kind not in "biuf"
-        )
-    else:
-        suspects = ((j, enumerate(column)) for j, column in enumerate(view.T))
-    for column, entries in suspects:
-        for row, value in entries:
+    for column, values in view.items() if is_pandas(view) else enumerate(view.T):
+        if values.dtype.kind in "biuf":
+            continue
+        for row, value in values.dropna().items() if is_pandas(view) else enumerate(values):
             if value is not None and not isinstance(value, Real | np.bool_):
                 raise ValueError(
                     f"View {name!r} is not numeric: column {column!r} holds {value!r} in row "

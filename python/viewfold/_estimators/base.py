@@ -1,6 +1,5 @@
 """What all four estimators share: how a fit is stored, and how it is saved."""
 
-from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -10,14 +9,12 @@ from viewfold._data.views import Views
 from viewfold._saving.state import restored_attributes, saved_state
 
 
-@dataclass(eq=False, repr=False)
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """Estimators are dataclasses, so that each parameter and its default are written once."""
+    _views_: Views
 
-    _views_: Views = field(init=False)
-    _: KW_ONLY
-    n_threads: int | None = None
-    verbose: bool = False
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__` as they are, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _replace_fit(self, views: Views, attributes: dict[str, Any]) -> None:
         """Swap in the attributes of a finished fit in one step, so no fit is ever half there."""

@@ -1,7 +1,6 @@
 """What a fitted LWDR or LWDRCV can do."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,29 +20,16 @@ from viewfold._data.scaling import SCALINGS
 from viewfold._data.tables import check_same_index, read_new_table
 from viewfold._data.views import Views
 from viewfold._estimators.base import Estimator
+from viewfold._runtime.native import core
 
 _FLAG = (True, False)
 
 
-@dataclass(eq=False, repr=False)
 class ViewClassifier(ClassifierMixin, Estimator):
-    """The base of LWDR and LWDRCV, which document the parameters."""
-
-    views: Any = None
-    _: KW_ONLY
-    gamma: float = 1.0
-    kernel_params: Any = None
-    learn_view_weights: bool = True
-    fit_intercept: bool = True
-    class_weight: Any = None
-    n_neighbors: int | str = "auto"
-    tol: float = 1e-4
-    max_iter: int = 500
-
-    classes_: np.ndarray = field(init=False)
-    _settings_: Settings = field(init=False)
-    _summary_: Summary = field(init=False)
-    _predictor_: Predictor = field(init=False)
+    classes_: np.ndarray
+    _settings_: Settings
+    _summary_: Summary
+    _predictor_: Predictor
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the learned features.
@@ -252,7 +238,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
 
 
 def _decisions(predictor: Predictor, _: Samples, features: np.ndarray, threads: int) -> np.ndarray:
-    scores, largest = predictor.scores(features, threads), np.finfo(features.dtype).max
+    scores = core.class_scores(features, predictor.rule, threads)
+    largest = np.finfo(features.dtype).max
     scores = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
     return scores.clip(-largest, largest).astype(features.dtype, copy=False)
 
@@ -260,4 +247,4 @@ def _decisions(predictor: Predictor, _: Samples, features: np.ndarray, threads: 
 def _best_classes(
     predictor: Predictor, _: Samples, features: np.ndarray, threads: int
 ) -> np.ndarray:
-    return predictor.scores(features, threads).argmax(axis=1)
+    return core.class_scores(features, predictor.rule, threads).argmax(axis=1)

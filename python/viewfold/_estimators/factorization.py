@@ -1,7 +1,6 @@
 """What LRCF and LRCCF share: the parameters, the steps of a fit, and the transformer's methods."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,27 +28,32 @@ _TERMS = ("fit", "smoothness", "orthogonality")
 _TOL_FROM_SPECTRAL, _TOL_OTHERWISE = 1e-3, 1e-5
 
 
-@dataclass(eq=False, repr=False)
 class ConceptFactorization(Estimator):
     """The base of LRCF and LRCCF, which document the parameters."""
 
-    n_clusters: int | None = 8
-    _: KW_ONLY
-    views: Any = None
-    regularizer: str | None = "local"
-    n_neighbors: int = 5
-    alpha: float = 10.0
-    orthogonality: float = 10.0
-    scaling: str | None = "auto"
-    kernel: Any = "linear"
-    kernel_params: dict[str, Any] | None = None
-    init: Any = "spectral"
-    solver: str = "coordinate"
-    tol: float | str = "auto"
-    max_iter: int = 2000
-    random_state: Any = None
+    _predictor_: ConceptPredictor
 
-    _predictor_: ConceptPredictor = field(init=False)
+    def __init__(
+        self,
+        n_clusters: int | None = 8,
+        *,
+        views: Any = None,
+        regularizer: str | None = "local",
+        n_neighbors: int = 5,
+        alpha: float = 10.0,
+        orthogonality: float = 10.0,
+        scaling: str | None = "auto",
+        kernel: Any = "linear",
+        kernel_params: dict[str, Any] | None = None,
+        init: Any = "spectral",
+        solver: str = "coordinate",
+        tol: float | str = "auto",
+        max_iter: int = 2000,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def transform(self, X: Any) -> np.ndarray:
         """Find each sample's row of V, with the concepts and the training samples' rows fixed.
@@ -104,9 +108,10 @@ class ConceptFactorization(Estimator):
 
     def _read_settings(self, views: Views, n_clusters: int) -> ConceptSettings:
         is_named = isinstance(self.init, str) and self.init in ("spectral", "random")
-        start, tol = self.init if is_named else "given", self.tol
+        init_kind = self.init if is_named else "given"
+        tol = self.tol
         if isinstance(tol, str) and tol == "auto":
-            is_quick = start == "spectral" and self.regularizer and self.solver == "coordinate"
+            is_quick = init_kind == "spectral" and self.regularizer and self.solver == "coordinate"
             tol = _TOL_FROM_SPECTRAL if is_quick else _TOL_OTHERWISE
         return ConceptSettings(
             views=views,
@@ -117,7 +122,7 @@ class ConceptFactorization(Estimator):
             orthogonality=check_number("orthogonality", self.orthogonality, allow_zero=True),
             scaling=check_option("scaling", self.scaling, SCALINGS),
             kernel=Kernel.read(self.kernel, self.kernel_params, "X", "precomputed"),
-            start=start,
+            init_kind=init_kind,
             init=self.init,
             solver=check_option("solver", self.solver, ("coordinate", "multiplicative")),
             tol=check_number("tol", tol, allow_zero=True),

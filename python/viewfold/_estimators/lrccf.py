@@ -1,6 +1,5 @@
 """LRCCF: the same factorization, constrained by a few labels."""
 
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,6 @@ from viewfold._data.tables import check_same_index, read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
 
 
-@dataclass(eq=False, repr=False)
 class LRCCF(ClassifierMixin, ConceptFactorization):
     """LRCF with partial labels: labelled samples of one class share one row of V.
 
@@ -50,8 +48,27 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
 
     __module__ = "viewfold"  # the name that pickles and tracebacks show
 
-    n_clusters: int | None = None
-    classes_: np.ndarray = field(init=False)
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        views: Any = None,
+        regularizer: str | None = "local",
+        n_neighbors: int = 5,
+        alpha: float = 10.0,
+        orthogonality: float = 10.0,
+        scaling: str | None = "auto",
+        kernel: Any = "linear",
+        kernel_params: dict[str, Any] | None = None,
+        init: Any = "spectral",
+        solver: str = "coordinate",
+        tol: float | str = "auto",
+        max_iter: int = 2000,
+        random_state: Any = None,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, graph: Any = None) -> Self:
         """Factorize X under the constraints of the known labels.
@@ -72,10 +89,6 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
         """
         asked = 1 if self.n_clusters is None else self.n_clusters
         asked = check_count("n_clusters", asked, also="None")
-        if y is None:
-            raise ValueError(
-                "LRCCF requires y to be passed, but the target y is None. Without labels, use LRCF."
-            )
         table, views = read_training_table(X, self.views)
         check_same_index(X, y, "y")
         classes, codes = read_partial_classes(y)

@@ -1,6 +1,5 @@
 """The LWDR estimator."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from viewfold._estimators.classifier import ViewClassifier
 from viewfold._runtime.progress import progress_bar
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class LWDR(ViewClassifier):
     """Learn features and a classifier from several views, and weigh the views.
 
@@ -100,11 +98,27 @@ class LWDR(ViewClassifier):
 
     __module__ = "viewfold"  # the name that pickles and tracebacks show
 
-    alpha: float = 0.1
-    beta: float = 0.1
-    scaling: str | None = "auto"
-    kernel: Any = "linear"
-    solver: str = "admm"
+    def __init__(
+        self,
+        views: Any = None,
+        *,
+        alpha: float = 0.1,
+        beta: float = 0.1,
+        gamma: float = 1.0,
+        scaling: str | None = "auto",
+        kernel: Any = "linear",
+        kernel_params: Any = None,
+        learn_view_weights: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        n_neighbors: int | str = "auto",
+        solver: str = "admm",
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.

@@ -1,7 +1,6 @@
 """The LWDRCV estimator."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any, Self
 
@@ -24,7 +23,6 @@ from viewfold._runtime.progress import Progress, progress_bar
 _MOST_ROWS_FOR_A_KERNEL = 5000
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class LWDRCV(ViewClassifier):
     """:class:`LWDR` that chooses its kernel, scaling, ``alpha`` and ``beta`` on the training rows.
 
@@ -69,12 +67,28 @@ class LWDRCV(ViewClassifier):
 
     __module__ = "viewfold"  # the name that pickles and tracebacks show
 
-    alphas: Any = (0.1, 0.5)
-    betas: Any = (0.1, 1.0, 10.0)
-    kernels: Any = "auto"
-    scalings: Any = ("standard", "cosine", "pareto")
-    cv: Any = None
-    scoring: Any = None
+    def __init__(
+        self,
+        views: Any = None,
+        *,
+        alphas: Any = (0.1, 0.5),
+        betas: Any = (0.1, 1.0, 10.0),
+        kernels: Any = "auto",
+        scalings: Any = ("standard", "cosine", "pareto"),
+        cv: Any = None,
+        scoring: Any = None,
+        gamma: float = 1.0,
+        kernel_params: Any = None,
+        learn_view_weights: bool = True,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        n_neighbors: int | str = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every candidate, and fit the best on all rows.
@@ -102,8 +116,7 @@ class LWDRCV(ViewClassifier):
             if self.cv is None and self.scoring is None and groups is None:
                 results = leave_one_out(given, candidates, progress)
             else:
-                folds = self._fold_scores(X, given, groups, candidates, progress)
-                results = self._fold_results(np.array(list(folds)))
+                results = self._cross_validate(X, given, groups, candidates, progress)
         scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
         best = int(scores.argmax())
         if np.isnan(results["mean_test_score"][best]):
@@ -144,15 +157,9 @@ class LWDRCV(ViewClassifier):
             raise ValueError("scalings cannot hold 'auto'. List the scalings to choose from.")
         return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
-    def _fold_results(self, folds: np.ndarray) -> dict[str, np.ndarray]:
-        if not len(folds):
-            raise ValueError(f"cv={self.cv!r} gave no splits. A generator can be used only once.")
-        splits = {f"split{i}_test_score": scores for i, scores in enumerate(folds)}
-        return splits | {"mean_test_score": folds.mean(axis=0), "std_test_score": folds.std(axis=0)}
-
-    def _fold_scores(
+    def _cross_validate(
         self, X: Any, given: Samples, groups: Any, candidates: list[Settings], progress: Progress
-    ) -> Iterator[list[float]]:
+    ) -> dict[str, np.ndarray]:
         table, labels, weights = given.values, given.labels, given.weights
         if groups is not None and self.cv is None:
             raise ValueError(
@@ -161,6 +168,7 @@ class LWDRCV(ViewClassifier):
         cv = int(np.clip(np.bincount(labels).min(), 2, 5)) if self.cv is None else self.cv
         scorer = check_scorer(LWDR(), self.scoring)
         named = table if candidates[0].views.columns is None else X
+        folds = []
         for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
             seen = replace(given, values=table[train], labels=labels[train], weights=weights[train])
             require_two_classes(seen)
@@ -174,4 +182,8 @@ class LWDRCV(ViewClassifier):
                     scores[i] = scorer(model, *held_out, **weighting)
                 if progress is not None:
                     progress(scores[i])
-            yield scores
+            folds.append(scores)
+        if not folds:
+            raise ValueError(f"cv={self.cv!r} gave no splits. A generator can be used only once.")
+        results = {f"split{i}_test_score": np.array(scores) for i, scores in enumerate(folds)}
+        return results | {"mean_test_score": np.mean(folds, 0), "std_test_score": np.std(folds, 0)}

@@ -9,7 +9,8 @@ import numpy as np
 _MODULES = """
     _views _scaling _lwdr _lwdr.estimator _lwdr.tuned _lwdr.fitted _lwdr.settings _lwdr.summary
     _lwdr.labelled _lwdr.model _lwdr.rule _lwdr.kernel_view _concepts _concepts.lrcf
-    _concepts.lrccf _concepts.model _concepts.scaling _concepts.space _concepts.readout
+    _concepts.lrccf _concepts.model _concepts.scaling _concepts.space _concepts.readout _stack
+    _importance
 """
 _CLASSES = """
     Views Scaling Fitted Settings Kernel Summary Labelled Model Projection Rule KernelView
@@ -21,11 +22,11 @@ class _Stored:
     """Stands in for each of those classes, and receives its fields."""
 
 
-def register_modules(*estimators: type) -> None:
+def register_modules(*public: Any) -> None:
     """Let pickle find the old names. It looks for them before any code of ours sees the state."""
     module = ModuleType("viewfold._format1")
     vars(module).update(dict.fromkeys(_CLASSES.split(), _Stored))
-    vars(module).update({estimator.__name__: estimator for estimator in estimators})
+    vars(module).update({item.__name__: item for item in public})
     sys.modules.update({f"viewfold.{name}": module for name in _MODULES.split()})
 
 

@@ -4,18 +4,20 @@
 #include "lwdr/reduce.h"
 #include "lwdr/solve.h"
 #include "lwdr/subsample.h"
+#include "lwdr/view_weights.h"
 
 namespace viewfold::bindings {
 namespace {
 
 using namespace lwdr;
 
-Vector<double> positive_vector(py::handle source, const char* name, Index size) {
+// A view that no row has comes with a weight of zero, which the solver cannot divide by.
+Vector<double> read_view_weights(py::handle source, Index views) {
   const auto array = source.cast<Array<double>>();
-  const Vector<double> values = as_vector(array, name, size);
-  if (!values.allFinite() || (values.array() <= 0).any())
-    throw py::value_error(name + std::string(" must be positive"));
-  return values;
+  const Vector<double> weights = as_vector(array, "start_weights", views);
+  require(weights.allFinite() && weights.minCoeff() >= 0 && weights.sum() > 0,
+          "start_weights must not be negative, nor all zero");
+  return weights.cwiseMax(kLeastWeight);
 }
 
 // The bounds of the classes that have rows in Python's `Samples`.
@@ -56,7 +58,7 @@ Options read_options(py::handle settings, py::handle start_weights, Index views,
                         settings.attr("solver").cast<std::string>() == "paper",
                         number("tol"),
                         settings.attr("max_iter").cast<Index>(),
-                        positive_vector(start_weights, "start_weights", views),
+                        read_view_weights(start_weights, views),
                         leave_one_out};
   require(options.alpha >= 0 && options.beta > 0 && options.gamma > 0 && options.max_iter > 0,
           "beta, gamma and max_iter must be positive, and alpha not negative");

@@ -14,7 +14,8 @@ namespace viewfold::lwdr {
 inline Vector<double> margins(const Matrix<double>& left_out, const Bounds& class_bounds) {
   const Index class_count = count_parts(class_bounds);
   const Vector<double> squares = left_out.rowwise().squaredNorm();
-  const double typical = squares.mean() + 1e-12;
+  constexpr double kLeastSquare = 1e-12;  // features of pure rounding error earn no margin
+  const double typical = squares.mean() + kLeastSquare;
   Vector<double> leads = Vector<double>::Zero(left_out.rows());
   for (Index own = 0; own < class_count && class_count > 1; ++own) {
     const Index first = class_bounds[own], end = class_bounds[own + 1];

@@ -13,6 +13,8 @@ namespace {
 // that is what is left of a fit that passes through its training rows, and says nothing of new
 // ones.
 constexpr double kMetricFloor = 0.03;
+// Of the mean feature's squared length. Features that differ only by rounding are not told apart.
+constexpr double kRoundingFloor = 1e-10;
 // How much more the distance to a class's nearest anchors counts than that to its mean.
 constexpr double kNeighbourWeight = 6;
 // A subsample with fewer rows of a class than this, and not all of them, does not stand for it.
@@ -57,12 +59,11 @@ ClassGeometry class_geometry(const Context& context, ClassRows& rows, const Vect
   multiply_symmetric<double>(context, deviations, within);
   mirror_upper<double>(context, within);
 
-  // The second term keeps features that differ only by rounding from being told apart.
   const Eigen::RowVectorXd centre = shares.transpose().lazyProduct(found.means);
   const double between = shares.dot((found.means.rowwise() - centre).rowwise().squaredNorm());
   Matrix<double> factor = within;
   factor.diagonal().array() +=
-      kMetricFloor * (within.trace() + between) / c + 1e-10 * centre.squaredNorm();
+      kMetricFloor * (within.trace() + between) / c + kRoundingFloor * centre.squaredNorm();
   if (cholesky<double>(context, factor)) solve_backward<double>(context, factor, found.metric);
 
   Matrix<double> whitened(class_count, c), spread(c, c);

@@ -7,9 +7,6 @@
 namespace viewfold::lwdr {
 namespace {
 
-// The feature space divides by √δ. A view this light has no effect, and can still come back.
-constexpr double kLeastWeight = 1e-24;
-
 Vector<double> on_simplex(const Vector<double>& weights) {
   return (weights / weights.sum()).cwiseMax(kLeastWeight);
 }

@@ -6,6 +6,9 @@
 
 namespace viewfold::lwdr {
 
+// The feature space divides by √δ. A view this light has no effect, and can still come back.
+constexpr double kLeastWeight = 1e-24;
+
 // The paper's step: δₖ ∝ ‖Wₖ‖ = δₖ√qₖ.
 Vector<double> proportional_weights(const Vector<double>& weights, const Vector<double>& gains);
 

@@ -112,10 +112,13 @@ def test_a_narrow_view_keeps_its_lengths_for_rows_that_have_no_other_under_cosin
 
 
 @pytest.mark.parametrize("unit", 10.0 ** np.r_[-30, -24:-17, -8, 14, 17:21, 30], ids="{:g}".format)
-def test_float32_rows_are_reduced_in_any_units(unit):
+@pytest.mark.parametrize("columns", [slice(4, 10), slice(1)], ids=["a view", "one column"])
+def test_float32_rows_are_reduced_in_any_units(columns, unit):
     # The squares of the smallest of these vanish in float32, and sums of the largest overflow.
     X, y, widths = make_views((300, 200, 100))
-    single = (X * np.repeat([1, unit, 1], widths)).astype(np.float32)
+    single = X.copy()
+    single[:, columns] *= unit
+    single = single.astype(np.float32)
     model = LWDR(widths, scaling="standard")
     assert_close(model.fit_transform(single, y), model.fit_transform(X, y), 1e-3)
 

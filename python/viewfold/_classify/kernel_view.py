@@ -11,6 +11,9 @@ from viewfold._data.samples import SPARSE_SHARE, Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
+# A kernel that varies by less than this share of its size is constant but for rounding.
+_LEAST_SPREAD = 1e-12
+
 
 @dataclass(frozen=True)
 class KernelView:
@@ -70,7 +73,7 @@ class KernelView:
         if not kernel.is_named:
             kernel.check(matrix, size, every_pair=False)
         spread = (shares * matrix.diagonal()).sum()
-        gain = spread**-0.5 if spread > 1e-12 * size else 0.0  # a constant view is rounding error
+        gain = spread**-0.5 if spread > _LEAST_SPREAD * size else 0.0
         factors = gain * np.sqrt(weights)
         matrix *= factors
         matrix *= factors[:, None]

@@ -14,7 +14,7 @@ from viewfold._data.scaling import WIDE, Scaling
 from viewfold._runtime.memory import fits_in_memory, require_memory
 from viewfold._runtime.native import core
 
-# "auto" is tried on all rows up to this many, which is cheap because the winning trial is reused.
+# "auto" is tried on the whole subsample up to this size. If that is all rows, the winner is reused.
 _WHOLE_TRIAL = 400
 # Past that, on this many: enough to rank the scalings, at a cost that is small beside the fit's.
 _SUBSAMPLED_TRIAL = 256
@@ -22,10 +22,14 @@ _SUBSAMPLED_TRIAL = 256
 _FEWEST_A_CLASS = 4
 # The ridge of a trial. A fixed one, a little above that of a default fit, keeps its score steady.
 _TRIAL_RIDGE = 1.0
+# Scalings whose scores agree to this many digits differ only by rounding error, and must tie.
+_TIE_DIGITS = 9
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
 # The counts of these in a typical fit, from which the cost of each route is estimated.
 _ITERATIONS, _FACTORISATIONS = 12, 5
+# The slower space is a fallback for badly scaled data, and must not turn seconds into hours.
+_FALLBACK_SLOWDOWN, _FALLBACK_WORK = 30, 1e11
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,8 @@ def open_scalings(
     scalings = [Scaling.named(name, views.bounds) for name in names]
     if earlier is None or not earlier.reductions:
         return scalings
-    if settings.scaling == "auto" and not (
-        len(earlier.rows) and all(map(earlier.serves, scalings))
-    ):
+    can_choose = len(earlier.rows) and all(map(earlier.serves, scalings))
+    if settings.scaling == "auto" and not can_choose:
         scalings = [Scaling.named(chosen, views.bounds)]
     if settings.kernels or not earlier.serves(scalings[0]):
         raise ValueError(
@@ -116,8 +119,7 @@ def _ridge_score(problem: Problem) -> float:
     left_out = core.left_out_ridge(
         problem.grams, problem.rows, problem.settings, problem.even_weights, _TRIAL_RIDGE
     )
-    # Scalings that differ only by rounding error must tie.
-    return -np.inf if left_out is None else round(left_out.mean_margin, 9)
+    return -np.inf if left_out is None else round(left_out.mean_margin, _TIE_DIGITS)
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> list[str]:
@@ -143,8 +145,7 @@ def routes(n_rows: int, n_classes: int, settings: Settings) -> list[str]:
         "feature": d * d * per_column_pair + _ITERATIONS * 2 * n * d * max(c, 8),
     }
     first, second = sorted(work, key=work.__getitem__)
-    # The second is a fallback for badly scaled data, and must not turn seconds into hours.
-    reasonable = work[second] < max(30 * work[first], 1e11)
+    reasonable = work[second] < max(_FALLBACK_SLOWDOWN * work[first], _FALLBACK_WORK)
     if fits_in_memory(memory[first]):
         return [first, second] if reasonable and fits_in_memory(memory[second]) else [first]
     require_memory(

@@ -43,8 +43,7 @@ class Problem:
         self.summary, self.rows = summary, replace(rows, class_factors=factors)
         self.weights = rows.weights * factors[rows.labels]
         self.views_seen = rows.present.any(axis=0)
-        # Equal view weights on the simplex. A view that no row has gets next to none.
-        self.even_weights = self.views_seen / self.views_seen.sum() + 1e-24
+        self.even_weights = self.views_seen / self.views_seen.sum()
 
         self.scaling = scaling
         if scaling.name is not None or settings.fit_intercept:

@@ -18,11 +18,13 @@ from viewfold._runtime.progress import Progress
 
 # Closed-form leave-one-out factorises an n × n matrix, so its rows are bounded.
 _LEAVE_ONE_OUT_ROWS = 2000
-# Margins settle long before the objective does.
+# Margins are within about 0.01 of their limit at this gap, long before the objective settles.
 _LEAVE_ONE_OUT_TOL = 1e-3
 # With few samples, the highest margin of many is more often luck than a better model. So a
 # candidate must lead the default model by this many standard errors.
 _STANDARD_ERRORS = 2
+# Of a warm start. A view weight of zero would take some iterations to come back.
+_EVEN_SHARE = 0.01
 
 
 def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit | None]:
@@ -91,6 +93,5 @@ def _solve_in_turn(
         if solution.status == "broken down":
             yield None
             continue
-        # A weight falls fast but is slow to come back from zero, so none starts there.
-        start = 0.99 * solution.view_weights + 0.01 * problem.even_weights
+        start = (1 - _EVEN_SHARE) * solution.view_weights + _EVEN_SHARE * problem.even_weights
         yield solution

@@ -21,8 +21,8 @@ from viewfold._runtime.native import core
 ROWS_A_CLASS = 256
 # The memory that one block of rows may take, which bounds the copies made of a large table.
 _BLOCK_BYTES = 2**28
-# Squared row lengths whose sums and products keep all of float32's digits.
-_FLOAT32_RANGE = (1e-16, 1e30)
+# A column of smaller values than this has squares that lose digits, or vanish, in float32.
+_LEAST_IN_FLOAT32 = 1e-12
 
 Reductions = dict[tuple[bool, ...], Samples]
 
@@ -166,11 +166,6 @@ def _reductions(
     many = rows if pays.all() else rows[np.flatnonzero(chosen)]
     strata = np.concatenate([[0], sizes[pays].cumsum()])
 
-    if dtype is np.float32:
-        (least, most), largest = _FLOAT32_RANGE, many.squared_lengths.T.copy().max(axis=1)
-        dtype = (
-            np.float64 if ((largest > most) | (largest > 0) & (largest < least)).any() else dtype
-        )
     many = many.as_type(dtype, threads)
     weights = np.zeros(pays.sum() * (width + 1))
     weights[:: width + 1] = np.add.reduceat(many.weights, strata[:-1])
@@ -179,13 +174,15 @@ def _reductions(
     few = replace(few, picks=None, weights=weights, squared_lengths=1.0 * few.present)
     reductions = {}
     for key, scaling in {each.unit_rows: each for each in scalings}.items():
-        if (values := core.reduce_strata(many, scaling, strata, threads)) is None:
+        values = core.reduce_strata(many, scaling, strata, threads)  # None if the squares overflow
+        if dtype is np.float32:
+            peaks = np.array([]) if values is None else np.abs(values).max(axis=0)
+            if values is None or (peaks[peaks > 0] < _LEAST_IN_FLOAT32).any():
+                return _reductions(rows, scalings, settings, np.float64)
+        if values is None:
             raise ValueError("The sums of squares of X overflow. Rescale X or sample_weight.")
-        reductions[key] = replace(few, values=values)
-        if not pays.all():
-            reductions[key] = Samples.joined(
-                [reductions[key], rows[np.flatnonzero(~chosen)]], threads
-            )
+        parts = [replace(few, values=values), rows[np.flatnonzero(~chosen)]]
+        reductions[key] = parts[0] if pays.all() else Samples.joined(parts, threads)
     return reductions
 
 

@@ -110,22 +110,19 @@ def tree_candidates(queries: Any, references: np.ndarray, count: int, threads: i
 
     The core then breaks the ties as in its own search, so that the kind of search changes nothing.
     """
-    tree, pairs, last = KDTree(references), [], count - (queries is not None)
-    # In the tree's own order, each query finds its leaf in the cache.
-    points, order = (
-        (references, tree.indices) if queries is None else (queries, np.arange(len(queries)))
-    )
+    tree, pairs = KDTree(references), []
+    workers = threads or core.openmp_threads() or 1
+    if queries is None:  # Each finds itself too. In the tree's order, its leaf is in the cache.
+        queries, order, count = references, tree.indices, count + 1
+    else:
+        order = np.arange(len(queries))
     for first in range(0, len(order), _BLOCK_ROWS):
-        rows, wanted = order[first : first + _BLOCK_ROWS], last + 2
+        rows, wanted = order[first : first + _BLOCK_ROWS], count + 1
         while len(rows):
-            wanted = min(wanted, len(references))
-            distances, found = tree.query(
-                points[rows], range(1, wanted + 1), workers=threads or core.openmp_threads() or 1
-            )
+            wanted = min(wanted, tree.n)
+            lengths, found = tree.query(queries[rows], range(1, wanted + 1), workers=workers)
             # The margin allows for the core's differences in float32.
-            done = (distances[:, -1] > (1 + 1e-6) * distances[:, last]) | (
-                wanted == len(references)
-            )
+            done = (lengths[:, -1] > (1 + 1e-6) * lengths[:, count - 1]) | (wanted == tree.n)
             pairs.append(np.column_stack([rows[done].repeat(wanted), found[done].ravel()]))
             rows, wanted = rows[~done], 2 * wanted
     return np.concatenate(pairs)

@@ -48,9 +48,8 @@ class Metric:
             joined = (squares / divisors).sum(axis=1, keepdims=True)
             divisors *= np.where(joined > 0, joined, 1)
         dividing = Scaling(None, (bool(self.unit_views.any()),) * len(self.unit_views))
-        return dividing.apply(
-            replace(samples, squared_lengths=divisors), self.is_sparse, threads
-        ), divisors
+        samples = replace(samples, squared_lengths=divisors)
+        return dividing.apply(samples, self.is_sparse, threads), divisors
 
     def invert(self, values: np.ndarray) -> np.ndarray:
         """Undo the scaling. A row's own length is lost, so it gets the typical one."""

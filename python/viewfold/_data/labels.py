@@ -49,11 +49,8 @@ def encode_labels(y: Any, warn: bool = False) -> tuple[np.ndarray, np.ndarray]:
 def read_full_labels(y: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Like `encode_labels`, where every sample must have a label, and all are of one type."""
     distinct, codes = encode_labels(y)
-    if (
-        not len(codes)
-        or codes.min() < 0
-        or isinstance(distinct[0], str) != isinstance(distinct[-1], str)
-    ):
+    is_full = len(codes) and codes.min() >= 0
+    if not is_full or isinstance(distinct[0], str) != isinstance(distinct[-1], str):
         raise ValueError(f"{name} must give every sample a label of one type, with no None or NaN.")
     return distinct, codes
 

@@ -21,6 +21,7 @@ from viewfold._runtime.progress import Progress, progress_bar
 
 # A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
 _MOST_ROWS_FOR_A_KERNEL = 5000
+_MOST_FOLDS = 5  # as in scikit-learn, and fewer if a class is smaller
 
 
 class LWDRCV(ViewClassifier):
@@ -165,7 +166,7 @@ class LWDRCV(ViewClassifier):
             raise ValueError(
                 "groups needs a cv that keeps them together, such as StratifiedGroupKFold."
             )
-        cv = int(np.clip(np.bincount(labels).min(), 2, 5)) if self.cv is None else self.cv
+        cv = int(np.clip(np.bincount(labels).min(), 2, _MOST_FOLDS)) if self.cv is None else self.cv
         scorer = check_scorer(LWDR(), self.scoring)
         named = table if candidates[0].views.columns is None else X
         folds = []

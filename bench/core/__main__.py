@@ -40,7 +40,7 @@ TRIALS = {
     "cholesky": Trial(
         "Cholesky, Eigen's LLT",
         "cholesky.cpp",
-        ["LWDR 100×", "LWDR 340×", "LWDR 600×", "LWDR 1,500×"],
+        ["LWDR 100×", "LWDR 340×", "LWDR 600×", "LWDR 1,500×", "LWDRCV"],
     ),
     "batch": Trial(
         "Batched eigensolver, Eigen's",

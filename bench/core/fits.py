@@ -15,7 +15,7 @@ from sklearn.datasets import make_blobs
 import viewfold
 from bench.common.synthetic import PAPER, Shape, images
 from bench.common.timing import seconds
-from viewfold import LRCF, LWDR
+from viewfold import LRCF, LWDR, LWDRCV
 
 
 class Fit(NamedTuple):
@@ -23,9 +23,9 @@ class Fit(NamedTuple):
     labels: Callable[[Any], np.ndarray]  # that model's answer for the training rows
 
 
-def classify(shape: Shape) -> Fit:
+def classify(shape: Shape, estimator: type = LWDR) -> Fit:
     X, y = shape.data()
-    return Fit(lambda: LWDR(shape.widths).fit(X, y), lambda model: model.predict(X))
+    return Fit(lambda: estimator(shape.widths).fit(X, y), lambda model: model.predict(X))
 
 
 def project_and_classify(shape: Shape, width: int) -> Fit:
@@ -54,6 +54,7 @@ FITS: dict[str, Callable[[], Fit]] = {
     "LWDR 1,500×1,800, 10 classes": lambda: classify(Shape("", [150] * 10, [600] * 3)),
     "LWDR 600×300, 30 classes": lambda: classify(Shape("", [20] * 30, [100] * 3)),
     "LWDR 1,200×200, 60 classes": lambda: classify(Shape("", [20] * 60, [100] * 2)),
+    "LWDRCV 1,500×1,800, 10 classes": lambda: classify(Shape("", [150] * 10, [600] * 3), LWDRCV),
     "LWDR 400×500, 20 classes, after a NumPy product": lambda: project_and_classify(
         Shape("", [20] * 20, [600]), 500
     ),

@@ -10,7 +10,7 @@ namespace {
 constexpr double kFitWeightPerCut = 2;
 // A graph that needs no cut still gives the fit term this share of its eigengap, to join its
 // components.
-constexpr double kTieBreak = 1e-3;
+constexpr double kTieBreak = 1e-3, kLeastTieBreak = 1e-12;
 // The directions of the kernel that the fit term keeps, which bounds the cost of each product.
 constexpr Index kFitRank = 16;
 // Runs of k-means, of which the best cut is kept.
@@ -107,7 +107,7 @@ Indices spectral_start(const Context& context, const Kernel& kernel, const Group
   std::mt19937_64 random = spectrum.random;
 
   const double cut_share = 1 - pairs.values.segment(1, parts - 1).mean();
-  const double tie_break = std::max(kTieBreak * (1 - pairs.values.tail(1)[0]), 1e-12);
+  const double tie_break = std::max(kTieBreak * (1 - pairs.values.tail(1)[0]), kLeastTieBreak);
   const double weight = options.fit_leads ? 1 : kFitWeightPerCut * std::max(cut_share, tie_break);
   const Dense fit = fit_factor(context, kernel, groups, roots, pairs.vectors);
   // The constant vector gets the same boost, so that it stays among the leading ones.

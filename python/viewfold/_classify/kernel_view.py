@@ -60,9 +60,8 @@ class KernelView:
             if scaling.divides_by_deviation and kept.min() < 1 and (kept * variance).any():
                 fading = np.sqrt(kept * variance.sum() / (kept * variance).sum())
                 own = replace(own, scale=scale * fading)
-                basis = (
-                    sparse.csr_array(basis * fading) if sparse.issparse(basis) else basis * fading
-                )
+                basis = basis * fading
+                basis = basis.tocsr() if sparse.issparse(basis) else basis
 
         matrix = kernel.matrix(basis, threads)
         size = 1.0 if kernel.is_named else np.abs(matrix).max()

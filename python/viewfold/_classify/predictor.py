@@ -77,20 +77,17 @@ class Predictor:
     ) -> np.ndarray:
         """Each view's share of features - full.base, as (n_samples, n_views, n_classes)."""
         scaling = self.scaling if centred else replace(self.scaling, centre=None)
-        n_views = len(scaling.unit_rows)
-        present = (
-            np.ones((len(samples), n_views), bool) if samples.present is None else samples.present
-        )
-        alone = (replace(samples, present=present & own) for own in np.eye(n_views, dtype=bool))
-        shares = np.stack(
-            [core.project(one, scaling, self.coefficients, threads) for one in alone], 1
-        )
-        for view in self.kernel_views:
-            shares[:, view.view] = view.contribution(samples, threads)
+        present = samples.present
+        if present is None:
+            present = np.ones((len(samples), len(scaling.unit_rows)), bool)
+        shares = np.empty((*present.shape, len(self.intercept)), samples.values.dtype)
+        for view, own in enumerate(np.eye(present.shape[1], dtype=bool)):
+            alone = replace(samples, present=present & own)
+            shares[:, view] = core.project(alone, scaling, self.coefficients, threads)
+        for kernel_view in self.kernel_views:
+            shares[:, kernel_view.view] = kernel_view.contribution(samples, threads)
         # A predictor for fewer views has its own intercept. Those views share the difference.
-        shares += (present[0] / present[0].sum())[:, None] * (
-            self.base(centred) - full.base(centred)
-        )
+        shares += np.outer(present[0] / present[0].sum(), self.base(centred) - full.base(centred))
         return shares
 
     @property

@@ -14,7 +14,9 @@ _LOW_DIMENSIONAL_TRUST = 500
 # The most neighbours that then hold it together. More would cross the gaps between thin shapes.
 _MOST_DENSITY_LINKS = 16
 # A component with less than this share of an average cluster's samples is too small to be one.
-_SMALLEST_SHARE = 1 / 4
+_SMALLEST_SHARE, _FEWEST_IN_A_CLUSTER = 1 / 4, 2
+# With more of the samples in small components, bridges would tie them all to a few large ones.
+_MOST_IN_SMALL = 0.5
 # The weakest link that the eigensolver can tell from none.
 _WEAKEST = 1e-8
 
@@ -25,7 +27,7 @@ def start_affinity(graph: NeighbourGraph, n_clusters: int, threads: int) -> tupl
     positive.data.clip(min=0, out=positive.data)
     affinity, components = _symmetric(positive)
     sizes = np.bincount(components)
-    smallest = max(_SMALLEST_SHARE * len(components) / n_clusters, 2)
+    smallest = max(_SMALLEST_SHARE * len(components) / n_clusters, _FEWEST_IN_A_CLUSTER)
     # Components that already are the clusters need no more links, which could only join them.
     is_settled = len(sizes) == n_clusters and sizes.min() >= smallest
     if graph.trust > _LOW_DIMENSIONAL_TRUST and not graph.is_given and not is_settled:
@@ -34,7 +36,7 @@ def start_affinity(graph: NeighbourGraph, n_clusters: int, threads: int) -> tupl
 
     in_small, references = (sizes < smallest)[components], graph.index.references
     in_large = references[~in_small[references]]
-    if in_small.any() and in_small.mean() <= 0.5 and len(in_large):
+    if in_small.any() and in_small.mean() <= _MOST_IN_SMALL and len(in_large):
         bridges = _bridges(graph, np.flatnonzero(in_small), in_large, threads)
         affinity, components = _symmetric(affinity / 2 + bridges)
     elif sizes.min() == 1:

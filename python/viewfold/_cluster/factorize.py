@@ -13,7 +13,7 @@ from viewfold._cluster.start import Factors
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
-# Rounding can take the fit's error this far below zero, as a share of the trace, but no farther.
+# A slightly indefinite kernel may take the error this far below zero, as a share of the trace.
 _MOST_NEGATIVE_ERROR = 1e-2
 
 

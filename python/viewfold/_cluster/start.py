@@ -11,13 +11,13 @@ from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._runtime.native import core
 
-# A multiplicative update cannot move an entry off zero, so its start adds this share of the mean.
+# Multiplicative updates are very slow to move an entry off zero, so they add this share of the mean.
 _OFF_ZERO = 0.05
 # Factors with more entries are stored in the order of the graph, so neighbours share the cache.
 _CACHED_ENTRIES = 2**17
-# Below this trust, the cheapest cuts are often inside a large cluster. So the graph is cut into a
-# quarter more parts, and their means then tell which of them belong together.
-_TRUST_IN_CUTS = 1.0
+# Below this trust, the cheapest cuts are often inside a large cluster. So the graph is cut into
+# some spare parts, and their means then tell which of them belong together.
+_TRUST_IN_CUTS, _CLUSTERS_A_SPARE_PART = 1.0, 4
 # A graph with more components than this for each part says little, and the fit term leads.
 _MOST_COMPONENTS_A_PART = 4
 
@@ -41,7 +41,8 @@ def graph_factors(
     elif k == groups.n_classes:
         clusters = core.harmonic_start(products, groups, affinity, threads)
     else:
-        n_parts = min(k + (k // 4 + 1) * (graph.trust < _TRUST_IN_CUTS), groups.size)
+        spare = k // _CLUSTERS_A_SPARE_PART + 1 if graph.trust < _TRUST_IN_CUTS else 0
+        n_parts = min(k + spare, groups.size)
         fit_leads = bool(n_components > _MOST_COMPONENTS_A_PART * n_parts)
         # The spectrum holds every component, so that the fit term can choose which to join. Some
         # spare vectors make the others converge, and a multiple of eight fills SIMD registers.
@@ -84,9 +85,9 @@ def given_factors(groups: Groups, settings: ConceptSettings) -> Factors:
     z = np.zeros((groups.size, n_clusters))
     np.add.at(z, groups.rows, given[1] if given.ndim == 3 else given)
     z /= np.bincount(groups.rows)[:, None]
-    return (
-        Factors(groups, given[0], z) if given.ndim == 3 else _from_memberships(z, groups, settings)
-    )
+    if given.ndim == 3:
+        return Factors(groups, given[0], z)
+    return _from_memberships(z, groups, settings)
 
 
 def _from_memberships(z: np.ndarray, groups: Groups, settings: ConceptSettings) -> Factors:

@@ -75,9 +75,8 @@ class Kernel:
     def blocks(self, left: Any, right: Any, threads: int) -> Iterator[tuple[slice, np.ndarray]]:
         """The kernel between `left` and `right`, for one span of `left` at a time."""
         between = self._named_with(right, threads) if self.is_named else self._own_with(right)
-        height = max(
-            _BLOCK_ENTRIES // (right.shape[0] if sparse.issparse(right) else max(right.shape)), 16
-        )
+        numbers_a_row = right.shape[0] if sparse.issparse(right) else max(right.shape)
+        height = max(_BLOCK_ENTRIES // numbers_a_row, 16)
         for first in range(0, left.shape[0], height):
             block = left[first : first + height]
             if sparse.issparse(block) != sparse.issparse(right):
@@ -156,11 +155,9 @@ def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kerne
     by_name = isinstance(params, Mapping) and any(isinstance(p, Mapping) for p in params.values())
     if isinstance(params, Mapping) and not by_name:
         params = [params] * len(views)
-    pairs = zip(functions, views.for_each("kernel_params", params, None), strict=True)
-    return {
-        view: Kernel.read(function, own, f"view {views.names[view]!r}")
-        for view, (function, own) in enumerate(pairs)
-        if not (
-            isinstance(function, str) and function == "linear" and isinstance(own, Mapping | None)
-        )
-    }
+    kernels = {}
+    for view, own in enumerate(views.for_each("kernel_params", params, None)):
+        is_linear = isinstance(functions[view], str) and functions[view] == "linear"
+        if not (is_linear and isinstance(own, Mapping | None)):
+            kernels[view] = Kernel.read(functions[view], own, f"view {views.names[view]!r}")
+    return kernels

@@ -4,6 +4,10 @@ if(MSVC)
 else()
   set(flags_avx2 -march=x86-64-v3)
   set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  # Beside avx2, the baseline serves only very old CPUs, and is not worth the time that -O3 takes.
+  if("avx2" IN_LIST VIEWFOLD_VARIANTS AND NOT VIEWFOLD_SANITIZE)
+    set(flags_baseline $<$<CONFIG:Release>:-O2>)
+  endif()
 endif()
 
 if(VIEWFOLD_OPENMP AND OpenMP_CXX_FOUND)
@@ -37,7 +41,7 @@ function(viewfold_options name)
   else()
     # GCC warns about its own AVX-512 headers, and about SIMD types as template arguments. In a
     # unity build, it also takes each source file for a header with an unnamed namespace.
-    target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno
+    target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno -pipe
       $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized -Wno-ignored-attributes
                                -Wno-subobject-linkage>
       $<$<BOOL:${VIEWFOLD_WERROR}>:-Werror>)

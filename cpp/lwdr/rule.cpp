@@ -95,8 +95,9 @@ ClassRows one_row_each(const Matrix<double>& means) {
 ClassRows with_copies(ClassRows rows) {
   const Vector<double>& weights = rows.weights;
   const double total = weights.sum();
+  const auto is_whole = [](double weight) { return weight == std::floor(weight); };
   if (total <= weights.size() || total > 2 * weights.size() ||
-      (weights.array() != weights.array().floor()).any())
+      !std::all_of(weights.data(), weights.data() + weights.size(), is_whole))
     return rows;
   const Index count = static_cast<Index>(total);
   ClassRows copies{Matrix<double>(count, rows.features.cols()), {0}, Vector<double>::Ones(count)};
@@ -126,27 +127,42 @@ Rule fit_rule(const Context& context, ClassRows training, ClassRows subsample,
   subsample.features.rowwise() += options.offset.transpose();
   ClassRows anchors = stands_for(subsample, totals) ? with_copies(std::move(subsample))
                                                     : one_row_each(geometry.means);
-  const Eigen::ArrayXd stored = class_totals(anchors);
+  const Vector<double> stored = class_totals(anchors);
+  const Vector<double>& weights = options.class_weights;
+  const Index class_count = totals.size();
+  double mean_log_weight = 0, weighted_total = 0;
+  for (Index j = 0; j < class_count; ++j) {
+    mean_log_weight += std::log(weights[j]) / class_count;
+    weighted_total += weights[j] * totals[j];
+  }
   // A class weight w divides that class's distances by w^(2/c), which in c dimensions multiplies
-  // the volume within a given distance by w.
-  const Eigen::ArrayXd log_weights = options.class_weights.array().log();
-  const Eigen::ArrayXd gain = (-2.0 / totals.size() * (log_weights - log_weights.mean())).exp();
+  // the volume within a given distance by w. Only the ratios of the weights count.
+  const auto gain_of = [&](double weight) {
+    return std::exp(-2.0 / class_count * (std::log(weight) - mean_log_weight));
+  };
+  const double least_gain =
+      gain_of(*std::max_element(weights.data(), weights.data() + class_count));
 
   Rule rule;
+  rule.quotas = rule.bias = rule.gain = stored;
+  for (Index j = 0; j < class_count; ++j) {
+    const double gain = gain_of(weights[j]);
+    if (options.neighbours > 0) {
+      rule.quotas[j] = std::min<double>(options.neighbours, stored[j]);
+      rule.bias[j] = 1 - kTieDistance * (gain - least_gain);
+      rule.gain[j] = gain;
+    } else {
+      rule.quotas[j] = std::min(std::max(std::floor(std::sqrt(stored[j])), 1.0), stored[j]);
+      rule.bias[j] = std::log(weights[j] * totals[j] / weighted_total);
+      rule.gain[j] = kNeighbourWeight * geometry.mean_square * gain;
+    }
+  }
   if (options.neighbours > 0) {
     rule.anchors = std::move(anchors.features);
-    rule.quotas = stored.min(options.neighbours);
-    rule.bias = 1 - kTieDistance * (gain - gain.minCoeff());
-    rule.gain = gain;
     rule.metric.resize(0, options.offset.size());
     rule.centres.resize(0, options.offset.size());
   } else {
-    const Eigen::ArrayXd priors = totals.cwiseProduct(options.class_weights);
     rule.anchors = in_metric(context, anchors.features, geometry.metric);
-    rule.quotas = stored.unaryExpr(
-        [](double n) { return std::clamp(std::floor(std::sqrt(n)), std::min(n, 1.0), n); });
-    rule.bias = (priors / priors.sum()).log();
-    rule.gain = kNeighbourWeight * geometry.mean_square * gain;
     rule.metric = geometry.metric;
     rule.centres = in_metric(context, geometry.means, geometry.metric);
   }

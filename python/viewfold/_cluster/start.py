@@ -11,7 +11,7 @@ from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._runtime.native import core
 
-# Multiplicative updates are very slow to move an entry off zero, so they add this share of the mean.
+# Multiplicative updates are slow to move an entry off zero, so they add this share of the mean.
 _OFF_ZERO = 0.05
 # Factors with more entries are stored in the order of the graph, so neighbours share the cache.
 _CACHED_ENTRIES = 2**17

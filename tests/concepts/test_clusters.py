@@ -119,6 +119,7 @@ def test_clustering_accuracy():
         ([], []),
         ([0, np.nan], [0, 1]),
         (["a", None], [0, 1]),
+        (["a", -1], [0, 1]),
         ([0], [0, 1]),
     ]:
         with pytest.raises(ValueError, match="sample"):

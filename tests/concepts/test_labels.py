@@ -48,7 +48,11 @@ def test_unknown_labels_are_inferred_and_not_scored(truth, partial):
 
 def test_boolean_labels_and_column_vectors():
     X, y = blobs(k=2)
-    for partial in (hidden(y == 1, None), pd.Series(hidden(y == 1, None), dtype="boolean")):
+    for partial in (
+        hidden(y == 1, None),
+        hidden(y == 1, -1),
+        pd.Series(hidden(y == 1, None), dtype="boolean"),
+    ):
         inferred = LRCCF().fit(X, partial).transduction_
         assert inferred.dtype == bool
         assert_array_equal(inferred, y == 1)

@@ -1,5 +1,6 @@
 import os
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -107,3 +108,10 @@ def test_bad_input(client):
     with pytest.raises(ValueError, match=r"block 1 of X.*NaN in row 5,"):
         distributed.fit(model, da.from_array(X, (40, -1)), y)
     assert not hasattr(model, "classes_")
+
+
+def test_a_model_passes_through_dask_whole():
+    X, y, widths = make_views()
+    model = LWDR(widths).fit(X, y)
+    (found,) = dask.compute({"model": model, "sum": da.ones(2).sum()}, scheduler="synchronous")
+    assert_array_equal(found["model"].predict(X), model.predict(X))

@@ -94,6 +94,8 @@ def test_pandas_labels_in_another_order(estimator):
         ([0, 1, None] * 8, "LRCCF"),
         (pd.array([0, 1, pd.NA] * 8), "LRCCF"),
         (["a", 1] * 12, "strings mixed with numbers"),
+        (np.ma.masked_equal(np.arange(24) % 3, 2), "blank, in row 2"),
+        ([1, b"a"] * 12, "integers or strings"),
         (np.linspace(0, 1, 24), "continuous"),
         ([0, 1] * 6, "24 rows and 12 labels"),
         (np.ones((24, 2)), "1d array"),

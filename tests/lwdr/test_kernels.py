@@ -1,9 +1,11 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_breast_cancer, make_circles
 from sklearn.decomposition import KernelPCA
-from sklearn.metrics.pairwise import euclidean_distances, linear_kernel, rbf_kernel
+from sklearn.metrics.pairwise import euclidean_distances, linear_kernel, rbf_kernel, sigmoid_kernel
 
 from bench.reference.lwdr import view_slices
 from viewfold import LWDR
@@ -81,3 +83,19 @@ def test_a_bad_callable_is_named(kernel, message):
     X, y, widths = make_views()
     with pytest.raises(ValueError, match=f"'view1'.*{message}"):
         LWDR(widths, kernel={"view1": kernel}).fit(X, y)
+
+
+def test_a_ridge_makes_up_for_a_slightly_indefinite_kernel():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = LWDR(kernel=sigmoid_kernel, beta=10).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.85
+
+
+def test_sparse_rows_are_made_dense_a_few_at_a_time():
+    X, y, _ = make_views((10, 10), (4000,))
+    model, new = LWDR(kernel="rbf").fit(X, y), sparse.eye_array(10_000, 4000, format="csr")
+    tracemalloc.start()
+    model.predict(new)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10_000 * 4000 * 8 / 4

@@ -128,3 +128,14 @@ def test_contributions_add_up_to_the_features(kernel, scaling):
     assert shares.shape == (24, 3, 3)
     assert_close(shares.sum(axis=1), model.transform(new) - model.intercept_, 1e-10)
     assert_array_equal(shares[np.isnan(new[:, [0, 4, 10]])], 0)
+
+
+@pytest.mark.parametrize("scaling", ["auto", "cosine"])
+def test_weights_that_are_not_counts_average_one_over_the_rows_of_a_pattern(scaling):
+    X, y, widths = make_views((20, 20), (40, 12))
+    X[::3, 40:] = np.nan
+    having, weights = ~np.isnan(X[:, 40]), np.full(40, 1 / 40)
+    model = LWDR(widths, scaling=scaling, **TIGHT).fit(X, y, weights)
+    alone = LWDR(scaling=scaling, **TIGHT).fit(X[having, 40:], y[having], weights[having])
+    X[:, :40] = np.nan
+    assert_close(model.transform(X[having]), alone.transform(X[having, 40:]), 1e-5)

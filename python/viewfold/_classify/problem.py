@@ -75,24 +75,17 @@ class Problem:
         leave_one_out: bool = False,
     ) -> "core.Solution":
         """Solve from these view weights, in the next space too if rounding defeats one."""
-        start_weights = self.even_weights if start_weights is None else start_weights
-        start_weights = (
-            start_weights if settings.learn_view_weights else np.ones(len(start_weights))
-        )
+        weights = self.even_weights if start_weights is None else start_weights
+        weights = weights if settings.learn_view_weights else np.ones(len(weights))
         solution = None
         for space in spaces:
             if space == "sample":
                 found = core.solve_in_sample_space(
-                    self.grams, self.rows, settings, start_weights, leave_one_out, progress
+                    self.grams, self.rows, settings, weights, leave_one_out, progress
                 )
             else:
                 found = core.solve_in_feature_space(
-                    self.rows,
-                    self.scaling,
-                    self.dtype is np.float32,
-                    settings,
-                    start_weights,
-                    progress,
+                    self.rows, self.scaling, self.dtype is np.float32, settings, weights, progress
                 )
             if solution is None or found.status != "broken down":
                 solution = found

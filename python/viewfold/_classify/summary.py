@@ -52,9 +52,8 @@ class Summary:
         """Apply `change` to each set of rows."""
         reductions = {key: change(rows) for key, rows in self.reductions.items()}
         rows = change(self.rows)
-        return type(self)(
-            rows, reductions, self.constants, self.n_rows if reductions else len(rows)
-        )
+        n_rows = self.n_rows if reductions else len(rows)
+        return replace(self, rows=rows, reductions=reductions, n_rows=n_rows)
 
 
 def read_batches(given: Samples, settings: Settings) -> Iterator[Samples]:
@@ -133,11 +132,9 @@ def subsample(batches: Iterable[Samples], threads: int, limit: int = ROWS_A_CLAS
     for rows in batches:
         if found := core.subsample(rows, limit):
             rows = replace(rows[found.rows], weights=found.weights)
-        kept = (
-            rows
-            if kept is None
-            else subsample([Samples.joined([kept, rows], threads)], threads, limit)
-        )
+        if kept is not None:
+            rows = subsample([Samples.joined([kept, rows], threads)], threads, limit)
+        kept = rows
     assert kept is not None
     return kept
 

@@ -95,11 +95,9 @@ class Kernel:
             block = matrix[span, first:]
             if np.abs(block - matrix[first:, span].T).max() > max(slack, _SLACK * block.max()):
                 raise ValueError(f"The kernel of {self.where} is not symmetric. Use (K + K.T) / 2.")
-            excess = (
-                2 * np.abs(block) - diagonal[span, None] - diagonal[first:]
-                if every_pair
-                else -diagonal.mean()
-            )
+            excess = -diagonal.mean()
+            if every_pair:
+                excess = 2 * np.abs(block) - diagonal[span, None] - diagonal[first:]
             if np.any(excess > slack):
                 raise ValueError(
                     f"The kernel of {self.where} is not positive semi-definite: some samples are "

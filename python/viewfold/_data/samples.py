@@ -44,9 +44,8 @@ class Samples:
         return self.values.shape[0] if self.picks is None else len(self.picks)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        chosen = replace(
-            self, picks=rows if self.picks is None else self.picks[rows], is_copy=False
-        )
+        picks = rows if self.picks is None else self.picks[rows]
+        chosen = replace(self, picks=picks, is_copy=False)
         for name in _PER_ROW:
             if (field := getattr(self, name)) is not None:
                 setattr(chosen, name, field.take(rows, axis=0))

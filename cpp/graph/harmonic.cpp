@@ -45,7 +45,7 @@ void spread_values(const Context& context, const Graph& affinity, Index fixed, D
 }
 
 Dense spread_labels(const Context& context, const Graph& affinity, Index class_count) {
-  constexpr Index kFewNodes = 2000;  // so few are quick to solve with no guess
+  constexpr Index kFewNodes = 200;  // the steps of spread_values can cross a chain of so few
   const Dense known = Dense::Identity(affinity.rows(), class_count);
   Dense values = known;
   // Each step carries a label one link further, so long distances are crossed on a coarser graph.

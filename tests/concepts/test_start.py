@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from tests.concepts.problems import blobs, first_labels
-from viewfold import LRCF
+from viewfold import LRCCF, LRCF
 from viewfold._cluster.affinity import start_affinity
 from viewfold._cluster.graph import NeighbourGraph
 from viewfold._cluster.groups import Groups
@@ -216,6 +216,12 @@ def spirals(n, seed):
 def test_long_thin_components_are_resolved(seed):
     """Along two spirals many eigenvalues are nearly one, which is hard on the eigensolver."""
     assert accuracy(*spirals(2000, seed), seed=seed) == 1
+
+
+@pytest.mark.parametrize("n", [1000, 2000, 7000])
+def test_labels_reach_the_far_end_of_long_thin_clusters(n):
+    X, y = spirals(n, 0)
+    assert_array_equal(LRCCF().fit(X, first_labels(y, 2)).transduction_, y)
 
 
 def topics_in_halves(k, halved):

@@ -1,5 +1,6 @@
 // LWDR's solvers, and the reduction of its rows.
 #include "bindings/labels.h"
+#include "lwdr/hits.h"
 #include "lwdr/margins.h"
 #include "lwdr/reduce.h"
 #include "lwdr/solve.h"
@@ -75,12 +76,22 @@ ConstMapped<T> as_grams(const Array<T>& grams) {
 }
 
 // None if the ridge fit broke down, or was not asked for them.
-py::object to_left_out(const Matrix<double>& features, const Labels& labels) {
+py::object to_left_out(const Solution& solution, const Labels& labels, py::handle targets,
+                       py::handle settings) {
+  const Matrix<double>& features = solution.left_out;
   if (features.size() == 0) return py::none();
+  const RowWeights weights(targets, features.rows());
+  const py::object given = settings.attr("n_neighbors");
+  const Index neighbours = given.is_none() ? 0 : given.cast<Index>();
+  const Vector<double> hits =
+      released(settings.attr("threads").cast<int>(), [&](const Context& context) {
+        return left_out_hits(context, solution, labels, weights.of_class, neighbours);
+      });
   const Vector<double> leads = margins(features, labels.class_bounds);
   const double mean =
       leads.dot(labels.root_weights.cwiseAbs2()) / labels.root_weights.squaredNorm();
   return to_struct({{"features", to_array(features)},
+                    {"hits", to_array(hits)},
                     {"margins", to_array(leads)},
                     {"mean_margin", py::float_(mean)}});
 }
@@ -119,7 +130,7 @@ py::object solve(py::handle targets, const Labels& labels, const Options& option
        {"view_norms", to_array(solution.view_norms)},
        {"intercept", for_all_classes(solution.intercept.transpose()).reshape({class_count})},
        {"fitted", for_all_classes(solution.fitted)},
-       {"left_out", to_left_out(solution.left_out, labels)},
+       {"left_out", to_left_out(solution, labels, targets, settings)},
        {"objectives", to_array(solution.objectives)},
        {"gap", py::float_(solution.gap)}});
 }
@@ -185,19 +196,19 @@ py::object left_out(const py::array& source, py::handle targets, py::handle sett
     const ConstMapped<T> grams = as_grams(array);
     const Labels labels = read_labels(targets, grams.cols());
     const Options options = read_options(settings, start_weights, array.shape(0), true);
-    Matrix<double> predictions;
+    Solution solution;
     try {
       released(settings.attr("threads").cast<int>(), [&](const Context& context) {
         with_team(context, 0.1 * grams.cols() * grams.cols() * grams.cols(), [&] {
           const auto ridge = make_sample_ridge<T>(context, grams, labels.root_weights, true);
-          predictions = left_out_ridge(context, labels, options.start_weights, shift,
-                                       options.learn_view_weights, *ridge);
+          solution = left_out_ridge(context, labels, options.start_weights, shift,
+                                    options.learn_view_weights, *ridge);
         });
       });
     } catch (const Breakdown&) {
       return py::none();
     }
-    return to_left_out(predictions, labels);
+    return to_left_out(solution, labels, targets, settings);
   });
 }
 

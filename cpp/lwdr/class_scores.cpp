@@ -43,7 +43,7 @@ double weighted_mean_of_largest(std::vector<std::pair<double, double>>& candidat
 }  // namespace
 
 void class_scores(const Context& context, In<double> features, const MappedRule& rule,
-                  Out<double> scores) {
+                  Out<double> scores, bool leave_one_out) {
   const Index class_count = count_parts(rule.class_bounds), c = features.cols();
   Index largest = 0;
   std::vector<char> uniform(class_count);
@@ -51,7 +51,8 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
     const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
     largest = std::max(largest, size);
     uniform[j] = (rule.weights.segment(first, size).array() == 1).all() &&
-                 rule.quotas[j] == std::floor(rule.quotas[j]) && rule.quotas[j] <= size;
+                 rule.quotas[j] == std::floor(rule.quotas[j]) &&
+                 rule.quotas[j] <= size - leave_one_out;
   }
   const Vector<double> centre_squares = rule.centres.rowwise().squaredNorm();
 
@@ -78,10 +79,15 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
         const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
         multiply<double>(context, rule.anchors.middleRows(first, size), queries,
                          Mapped<double>(cosines.data(), size, kQueryLanes, {kQueryLanes}));
+        for (Index q = 0; leave_one_out && q < used; ++q) {
+          if (const Index own = row + q - first; own >= 0 && own < size) cosines(own, q) = -1;
+        }
         if (uniform[j]) nearness = mean_of_largest(cosines, size, Index(rule.quotas[j]), best);
         for (Index q = 0; !uniform[j] && q < used; ++q) {
+          const Index own = leave_one_out ? row + q - first : -1;
           candidates.resize(size);
-          for (Index i = 0; i < size; ++i) candidates[i] = {cosines(i, q), rule.weights[first + i]};
+          for (Index i = 0; i < size; ++i)
+            candidates[i] = {cosines(i, q), i == own ? 0 : rule.weights[first + i]};
           nearness[q] = weighted_mean_of_largest(candidates, rule.quotas[j]);
         }
         QueryLanes score = rule.bias[j] - rule.gain[j] * (1 - nearness);

@@ -4,11 +4,10 @@
 
 namespace viewfold::lwdr {
 
-Matrix<double> left_out_ridge(const Context& context, const Labels& labels,
-                              const Vector<double>& weights, double shift, bool learn_view_weights,
-                              Ridge& ridge) {
+Solution left_out_ridge(const Context& context, const Labels& labels, const Vector<double>& weights,
+                        double shift, bool learn_view_weights, Ridge& ridge) {
   Options options{};
-  options.fit_intercept = true;
+  options.fit_intercept = options.leave_one_out = true;
   Steps steps(context, labels, options, ridge);
   steps.factorise(weights, shift);
   steps.fit(steps.targets());
@@ -17,7 +16,9 @@ Matrix<double> left_out_ridge(const Context& context, const Labels& labels,
                     shift);
     steps.fit(steps.targets());
   }
-  return steps.left_out();
+  Solution solution;
+  steps.finish(solution);
+  return solution;
 }
 
 }  // namespace viewfold::lwdr

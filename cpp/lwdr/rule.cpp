@@ -125,8 +125,9 @@ Rule fit_rule(const Context& context, ClassRows training, ClassRows subsample,
   const Vector<double> totals = class_totals(training);
   const ClassGeometry geometry = class_geometry(context, training, totals, options.offset);
   subsample.features.rowwise() += options.offset.transpose();
-  ClassRows anchors = stands_for(subsample, totals) ? with_copies(std::move(subsample))
-                                                    : one_row_each(geometry.means);
+  ClassRows anchors =
+      stands_for(subsample, totals) ? std::move(subsample) : one_row_each(geometry.means);
+  if (!options.leave_one_out) anchors = with_copies(std::move(anchors));
   const Vector<double> stored = class_totals(anchors);
   const Vector<double>& weights = options.class_weights;
   const Index class_count = totals.size();

@@ -15,10 +15,9 @@ Solution solve_admm(const Context& context, const Labels& labels, const Options&
 Solution solve_paper(const Context& context, const Labels& labels, const Options& options,
                      Ridge& ridge);
 
-// Leave-one-out predictions of the ridge fit of Y, with an intercept. If view weights are learned,
+// The ridge fit of Y, with an intercept and left-out features. If view weights are learned,
 // they first take one Newton step, which is most of the way to a full fit's. Throws Breakdown.
-Matrix<double> left_out_ridge(const Context& context, const Labels& labels,
-                              const Vector<double>& weights, double shift, bool learn_view_weights,
-                              Ridge& ridge);
+Solution left_out_ridge(const Context& context, const Labels& labels, const Vector<double>& weights,
+                        double shift, bool learn_view_weights, Ridge& ridge);
 
 }  // namespace viewfold::lwdr

@@ -50,8 +50,9 @@ def back_project(
 ) -> ndarray: ...
 def row_major(values: ndarray, threads: int, /) -> ndarray: ...
 
-class LeftOut:  # cpp/lwdr/margins.h
+class LeftOut:  # cpp/lwdr/margins.h and hits.h
     features: ndarray
+    hits: ndarray
     margins: ndarray
     mean_margin: float
 

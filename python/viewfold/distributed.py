@@ -7,7 +7,7 @@ import dask
 import dask.array
 import numpy as np
 
-from viewfold._classify.fit import fit_summary, require_two_classes
+from viewfold._classify.fit import fit_summary, require_classes
 from viewfold._classify.plan import open_scalings, require_room
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, merge, read_batches, summarise
@@ -83,7 +83,7 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         raise ValueError("X has no rows.")
 
     scalings = open_scalings(settings)
-    require_two_classes(summary.rows_for(scalings[0]))
+    require_classes(summary.rows_for(scalings[0]), settings)
     with progress_bar(estimator.verbose, "LWDR", "gap") as progress:
         estimator._store(fit_summary(summary, scalings, settings, progress), settings)
     return estimator

@@ -102,6 +102,7 @@ def test_any_shape_rank_and_scale_gives_the_optimum_or_a_clear_error(seed):
     raw = LWDR(widths, scaling=None, fit_intercept=False)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
         try:
             raw.fit(given, y)
         except ValueError as error:

@@ -19,13 +19,27 @@ def scaled(X, scaling):
     return rows / np.sqrt((rows**2).sum(axis=1).mean())
 
 
-def left_out_margins(Z, y, ridge):
-    """Each row's margin under a ridge regression on all the others."""
+def left_out_features(Z, y, ridge):
+    """Each row's features, less the intercept, under a ridge regression on all the others."""
     Y, features = np.eye(y.max() + 1)[y], []
     for rest in ~np.eye(len(y), dtype=bool):
         A = Z - Z[rest].mean(axis=0)
         W = np.linalg.solve(A[rest].T @ A[rest] + ridge * np.eye(A.shape[1]), A[rest].T @ Y[rest])
         features.append(A[~rest][0] @ W)
+    return np.array(features)
+
+
+def left_out_hits(Z, y, ridge):
+    """Whether the nearest of the other rows, by the cosine of the features, has the same class."""
+    Y = np.eye(y.max() + 1)[y]
+    fitted = Z @ np.linalg.solve(Z.T @ Z + ridge * np.eye(Z.shape[1]), Z.T @ Y) + Y.mean(axis=0)
+    cosines = (left_out_features(Z, y, ridge) + Y.mean(axis=0)) @ normalize(fitted).T
+    np.fill_diagonal(cosines, -np.inf)
+    return 1.0 * (y[cosines.argmax(axis=1)] == y)
+
+
+def left_out_margins(Z, y, ridge):
+    Y, features = np.eye(y.max() + 1)[y], left_out_features(Z, y, ridge)
     squares = np.square(features).sum(axis=1)
     leads = (Y * features).sum(axis=1) - np.where(Y, -np.inf, features).max(axis=1)
     return leads / np.sqrt(squares + squares.mean())
@@ -132,15 +146,20 @@ def test_a_tolerance_near_the_rounding_of_float32_is_met_in_float64(sizes, tol):
     assert_allclose(single.objective_history_, double.objective_history_, rtol=1e-11)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(20))
 def test_candidates_are_marked_down_by_two_standard_errors_of_their_lead(seed):
     X, y = uneven_view(seed)
     # Without the low-rank term and the Huber loss, LWDR is ridge regression with a ridge of 4β.
-    model = LWDRCV(alphas=[0], gamma=1e6, kernels=["linear"]).fit(X, y)
+    model = LWDRCV(alphas=[0], gamma=1e6, kernels=["linear"], n_neighbors=1).fit(X, y)
     grid = [(each["scaling"], each["beta"]) for each in model.cv_results_["params"]]
     margins = np.array([left_out_margins(scaled(X, name), y, 4 * beta) for name, beta in grid])
-    leads = margins - margins[grid.index((LWDR().fit(X, y).scaling_, 0.1))]
+    leads = margins - margins[grid.index((LWDR(n_neighbors=1).fit(X, y).scaling_, 0.1))]
     wanted = margins.mean(axis=1) - 2 * leads.std(axis=1) / np.sqrt(len(y))
+    # Those that trail in accuracy by three standard errors rank last, in the order of accuracy.
+    hits = np.array([left_out_hits(scaled(X, name), y, 4 * beta) for name, beta in grid])
+    lost = hits[hits.sum(axis=1).argmax()] - hits
+    is_outdone = lost.mean(axis=1) > 3 * lost.std(axis=1) / np.sqrt(len(y))
+    wanted[is_outdone] = wanted.min() - lost.mean(axis=1)[is_outdone]
     assert_close(model.cv_results_["mean_test_score"], wanted)
 
 

@@ -120,3 +120,17 @@ def test_unscaled_views_of_very_different_size_are_still_solved(dtype):
     milder = X.astype(float) * np.repeat([1e-3, 1], widths)
     wanted = LWDR(widths, scaling=None).fit(milder, y).objective_history_[-1]
     assert model.objective_history_[-1] == pytest.approx(wanted, rel=2e-4)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("level", [1, 0.3, -7e5])
+@pytest.mark.parametrize("size", [20, 400])
+def test_a_float32_column_that_varies_by_rounding_alone_is_constant(size, level, streamed):
+    X, y, widths = make_views((size,) * 3)
+    X, rng, level = X.astype(np.float32), np.random.default_rng(0), np.float32(level)
+    X[:, 0] = level + np.spacing(level) * rng.integers(-1, 2, len(y))
+    X[:, 1] = level * (1 + 1e-6 * y)  # a few more steps than rounding gives
+    model = LWDR(widths, scaling="standard")
+    (model.partial_fit if streamed else model.fit)(X, y)
+    assert not model.coef_[:, 0].any()
+    assert model.coef_[:, 1].any()

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
 
 from viewfold._classify.plan import Plan, choose_plan, open_scalings, require_room, routes
 from viewfold._classify.predictor import Predictor
@@ -23,6 +24,8 @@ _NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_wei
 def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> Fit:
     """Fit all rows of a table whose values have not been read yet."""
     require_room(given, settings)
+    if 2 * len(given.classes) > len(given):  # it then warns of labels that look like measurements
+        check_classification_targets(given.labels)
     # A table of one block is read once. A larger one is read again rather than held.
     held = list(read_batches(given, settings)) if len(given) <= block_rows(given.values) else None
     batches = held or read_batches(given, settings)
@@ -49,14 +52,27 @@ def fit_summary(
     return summary, Predictor.of(problem, solution), solution
 
 
-def require_two_classes(rows: Samples) -> None:
-    """Raise unless two classes have samples of some weight."""
+def require_classes(rows: Samples, settings: Settings) -> None:
+    """Raise unless two classes have samples of some weight, and `class_weight` suits them."""
+    if settings.class_weight:
+        require_known_keys(settings, rows.classes)
     if not (totals := rows.class_totals).any():
         raise ValueError(_NO_WEIGHT)
     if np.count_nonzero(totals) < 2:
         raise ValueError(
             f"y has only one class, {rows.classes.tolist()[totals.argmax()]!r}, among the samples "
             "of positive weight. LWDR needs two or more; LRCF learns without labels."
+        )
+
+
+def require_known_keys(settings: Settings, classes: np.ndarray) -> None:
+    """As in scikit-learn, a key that is no class is a mistake unless every class has a key."""
+    keys = settings.class_weight if isinstance(settings.class_weight, dict) else {}
+    names = set(classes.tolist())
+    if (unknown := [key for key in keys if key not in names]) and names - keys.keys():
+        raise ValueError(
+            f"class_weight names {unknown}, but the classes are {classes[:20].tolist()}. Correct "
+            "the keys or, if a class may be absent from the rows, give every class a weight."
         )
 
 

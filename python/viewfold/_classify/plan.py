@@ -24,6 +24,9 @@ _FEWEST_A_CLASS = 4
 _TRIAL_RIDGE = 1.0
 # Scalings whose scores agree to this many digits differ only by rounding error, and must tie.
 _TIE_DIGITS = 9
+# Margins are steadier than accuracy, but miss a class that lies between others, which the rule does
+# find. So a lead in left-out accuracy of this many standard errors overrules them.
+CLEAR_LEAD = 3
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
 # The counts of these in a typical fit, from which the cost of each route is estimated.
@@ -79,24 +82,32 @@ def choose_plan(
     if len(scalings) == 1:
         return Plan(scalings[0], precisions, scalings)
     standard, pareto, cosine = scalings
-    dtype, threads = precisions[0], settings.threads
-    rows = subsample(batches, threads)
+    rows = subsample(batches, settings.threads)
     if len(rows) > _WHOLE_TRIAL:
-        rows = balanced_subsample(rows, _SUBSAMPLED_TRIAL, threads)
-    rows = rows.as_type(dtype, threads)
+        rows = balanced_subsample(rows, _SUBSAMPLED_TRIAL, settings.threads)
     trial = Summary(rows, {}, core.constant_values(rows), len(rows))
     # "cosine" also takes the lengths of narrow views, which "pareto" leaves.
     spares_narrow_views = cosine.unit_rows == pareto.unit_rows
 
-    best, choice = Problem(trial, standard, settings, dtype), standard
-    if settings.views.widths[best.views_seen].max() >= WIDE:
-        between = Problem(trial, pareto, settings, dtype)
-        # "pareto" lies between the others, so "cosine" is worth a trial only if it leads that way.
-        if (score := _ridge_score(between)) >= _ridge_score(best):
-            best, choice = between, pareto
-            moments = between.moments if spares_narrow_views else None
-            if _ridge_score(last := Problem(trial, cosine, settings, dtype, moments)) > score:
-                best, choice = last, cosine
+    # "pareto" lies between the others. So it wins ties, and "cosine" is tried only after it wins.
+    choice, best = standard, Problem(trial, standard, settings, precisions[0])
+    has_wide_view = settings.views.widths[best.views_seen].max() >= WIDE
+    problem, best_score, best_hits = best, (-np.inf, False), np.zeros(len(best.rows))
+    for scaling in scalings if has_wide_view else []:
+        if scaling.name != "standard":
+            moments = best.moments if scaling.unit_rows == choice.unit_rows else None
+            problem = Problem(trial, scaling, settings, precisions[0], moments)
+        found = core.left_out_ridge(
+            problem.grams, problem.rows, settings, problem.even_weights, _TRIAL_RIDGE
+        )
+        if found is None:
+            continue
+        score = round(found.mean_margin, _TIE_DIGITS), scaling.name == "pareto"
+        gains = np.array([found.hits - best_hits, best_hits - found.hits])
+        is_better, is_worse = sure_lead(gains, problem.weights, CLEAR_LEAD) > 0
+        if is_worse or not (is_better or score > best_score):
+            break
+        choice, best, best_score, best_hits = scaling, problem, score, found.hits
 
     # Reducing for the other scalings too is cheap on few rows. It is needed where a narrow view
     # would lose its lengths, since a sample that has only that view may have nothing else.
@@ -115,11 +126,11 @@ def balanced_subsample(rows: Samples, size: int, threads: int) -> Samples:
     return subsample([rows], threads, int(totals.searchsorted(size, "right")))
 
 
-def _ridge_score(problem: Problem) -> float:
-    left_out = core.left_out_ridge(
-        problem.grams, problem.rows, problem.settings, problem.even_weights, _TRIAL_RIDGE
-    )
-    return -np.inf if left_out is None else round(left_out.mean_margin, _TIE_DIGITS)
+def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.ndarray:
+    """Each candidate's mean gain over the weighted rows, less so many of its standard errors."""
+    shares = weights / weights.sum()
+    means = (gains * shares).sum(axis=1)
+    return means - n_errors * np.sqrt(np.square((gains - means[:, None]) * shares).sum(axis=1))
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> list[str]:

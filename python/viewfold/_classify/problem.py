@@ -48,7 +48,7 @@ class Problem:
         self.scaling = scaling
         if scaling.name is not None or settings.fit_intercept:
             self.moments = moments or core.column_moments(self.rows, scaling, threads)
-            self.scaling = scaling.fitted(self.moments, rows.bounds, summary.constants != 0)
+            self.scaling = scaling.fitted(self.moments, summary.rows, summary.constants != 0)
         self.kernel_views = [
             KernelView.fit(kernel, k, self.rows, self.weights, self.scaling, self.grams[k], threads)
             for k, kernel in settings.kernels.items()
@@ -112,7 +112,7 @@ def _class_factors(
 
 
 def _listed_weights(class_weight: Mapping, names: list[Any]) -> np.ndarray:
-    # A class may be absent from a fold or a batch, so only a key of the wrong kind is a mistake.
+    # A class may be absent from a batch, so only a key of the wrong kind is a mistake.
     if any(isinstance(key, str) != isinstance(names[0], str) for key in class_weight):
         raise ValueError(f"class_weight names {list(class_weight)}, but the classes are {names}.")
     return np.array(

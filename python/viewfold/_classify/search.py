@@ -7,7 +7,14 @@ from itertools import groupby
 import numpy as np
 
 from viewfold._classify.fit import Fit
-from viewfold._classify.plan import balanced_subsample, choose_plan, open_scalings, routes
+from viewfold._classify.plan import (
+    CLEAR_LEAD,
+    balanced_subsample,
+    choose_plan,
+    open_scalings,
+    routes,
+    sure_lead,
+)
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
@@ -45,33 +52,38 @@ def leave_one_out(
     """Score the candidates by their margins, less some standard errors of the difference.
 
     The difference is to the default model: the first kernel, alpha and beta, scaled by "auto".
+    A candidate whose left-out accuracy is clearly below the best one's ranks below all others.
     """
     threads = candidates[0].threads
     rows = subsample(read_batches(given, candidates[0]), threads, _LEAVE_ONE_OUT_ROWS)
     rows = balanced_subsample(rows, _LEAVE_ONE_OUT_ROWS, threads).copy(threads)
     summary = Summary(rows, {}, core.constant_values(rows), len(rows))
-    margins = []
+    results = []
     for group in _groups(candidates):
         problem = Problem(summary, open_scalings(group[0])[0], group[0])
         loose = [replace(each, tol=max(each.tol, _LEAVE_ONE_OUT_TOL)) for each in group]
         for solution in _solve_in_turn(problem, ["sample"], loose, leave_one_out=True):
             left_out = solution.left_out if solution else None
-            margins.append(left_out.margins if left_out else problem.weights * np.nan)
+            failed = [problem.weights * np.nan] * 2
+            results.append([left_out.margins, left_out.hits] if left_out else failed)
             if progress is not None:
                 progress(left_out.mean_margin if left_out else np.nan)
-    leads, shares = np.array(margins), problem.weights / problem.weights.sum()
-    means = (leads * shares).sum(axis=1)
+    margins, hits = np.array(results).swapaxes(0, 1)
+    means, accuracies = np.average([margins, hits], axis=2, weights=problem.weights)
 
     solved = np.flatnonzero(~np.isnan(means)).tolist() or [0]
     auto = replace(candidates[solved[0]], scaling="auto")
     chosen = choose_plan(open_scalings(auto), [rows], len(rows), auto).scaling.name
     default = next((i for i in solved if candidates[i] == replace(auto, scaling=chosen)), solved[0])
-    deviations = leads - leads[default] - (means - means[default])[:, None]
-    errors = np.sqrt(np.square(deviations * shares).sum(axis=1))
+    gains = sure_lead(margins - margins[default], problem.weights, _STANDARD_ERRORS)
+    scores = means[default] + gains
+    most_accurate = solved[accuracies[solved].argmax()]
+    is_outdone = sure_lead(hits[most_accurate] - hits, problem.weights, CLEAR_LEAD) > 0
+    demoted = scores[solved].min() - (accuracies[most_accurate] - accuracies)
     return {
-        "mean_test_score": means - _STANDARD_ERRORS * errors,
+        "mean_test_score": np.where(is_outdone, demoted, scores),
         "mean_margin": means,
-        "left_out_accuracy": (np.heaviside(leads, 0) * shares).sum(axis=1),
+        "left_out_accuracy": accuracies,
     }
 
 

@@ -86,7 +86,7 @@ def fit_metric(table: Table, settings: ConceptSettings) -> tuple[Metric, Any]:
             columns = replace(columns, scale=scale.repeat(widths))
     elif name in RECIPES or (name == "auto" and len(views) > 1):
         recipe = Scaling.named("standard" if name == "auto" else name, views.bounds)
-        fitted: Any = recipe.fitted(core.column_moments(samples, recipe, threads), views.bounds)
+        fitted: Any = recipe.fitted(core.column_moments(samples, recipe, threads), samples)
         holds_counts = mostly_zero & is_wide & (name == "auto")
         centre = np.where(mostly_zero.repeat(widths), 0, fitted.centre)
         scale = np.where(holds_counts.repeat(widths), 1, fitted.scale)

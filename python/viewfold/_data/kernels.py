@@ -1,6 +1,6 @@
 """Kernels between rows that are already scaled: their parameters, their values and their checks."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -150,8 +150,7 @@ class Kernel:
 def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kernel]:
     """The kernel of each view that is not linear. Both may be given for all views, or by view."""
     functions = views.for_each("kernel", kernel, "linear")
-    by_name = isinstance(params, Mapping) and any(isinstance(p, Mapping) for p in params.values())
-    if isinstance(params, Mapping) and not by_name:
+    if _is_for_all_views(params):
         params = [params] * len(views)
     kernels = {}
     for view, own in enumerate(views.for_each("kernel_params", params, None)):
@@ -159,3 +158,19 @@ def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kerne
         if not (is_linear and isinstance(own, Mapping | None)):
             kernels[view] = Kernel.read(functions[view], own, f"view {views.names[view]!r}")
     return kernels
+
+
+def require_used_params(params: Any, views: Views, with_kernel: Collection[int]) -> None:
+    """Raise if `kernel_params` are given for linear views alone, which would ignore them."""
+    if _is_for_all_views(params):
+        params = [None if with_kernel else params] * len(views)
+    given = views.for_each("kernel_params", params, None)
+    if unused := [views.names[k] for k, own in enumerate(given) if own and k not in with_kernel]:
+        raise ValueError(
+            f"kernel_params has no effect on the views {unused[:10]}, whose kernel is linear. Give "
+            'them a kernel, such as "rbf", or leave their kernel_params out.'
+        )
+
+
+def _is_for_all_views(params: Any) -> bool:
+    return isinstance(params, Mapping) and not any(isinstance(p, Mapping) for p in params.values())

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 
-# What an unknown label becomes in a column of text.
-_UNKNOWN_AS_TEXT = ("-1", "nan", "")
+# What a blank becomes in a column of text, spaces aside.
+_BLANKS_AS_TEXT = frozenset({"", "nan", "<NA>", b"", b"nan"})
 
 
 def encode_labels(y: Any, warn: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels in order, and each sample's position among them.
 
-    A blank, which is None, NaN, pandas' NA or a masked entry, has the position -1. `warn` is
-    about a column vector.
+    A blank, which is None, NaN, pandas' NA, a masked entry or such a value as text, has the
+    position -1. `warn` is about a column vector.
     """
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None. Or use LRCF.")
@@ -30,9 +30,11 @@ def encode_labels(y: Any, warn: bool = False) -> tuple[np.ndarray, np.ndarray]:
     if values.dtype.kind not in "OT":
         distinct = np.unique(values)
         codes, is_label = distinct.searchsorted(values), distinct == distinct
+        if distinct.dtype.kind in "US":
+            is_label = np.fromiter(map(_is_label, distinct.tolist()), bool)
         if is_label.all():
             return distinct, codes
-        return distinct[is_label], np.where(is_label[codes], codes, -1)
+        return distinct[is_label], np.where(is_label, is_label.cumsum() - 1, -1)[codes]
     items = values.tolist()
     try:
         labels = sorted(filter(_is_label, set(items)), key=lambda x: (isinstance(x, str), x))
@@ -85,7 +87,7 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
     """
     distinct, codes = encode_labels(y, warn=True)
     labels = distinct.tolist()
-    others = [label for label in labels if label != -1 and label not in _UNKNOWN_AS_TEXT]
+    others = [label for label in labels if label not in (-1, "-1")]
     if fitted is not None:
         is_class = -1 in fitted.tolist()
     else:
@@ -95,7 +97,7 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
                 "y holds only -1 and +1, which is ambiguous: -1 means an unknown label. If they "
                 "are two classes, recode them as 0 and 1. If not, mark unknown labels with NaN."
             )
-    known = [i for i, x in enumerate(labels) if x not in _UNKNOWN_AS_TEXT and (is_class or x != -1)]
+    known = [i for i, x in enumerate(labels) if x != "-1" and (is_class or x != -1)]
     positions = np.full(len(labels) + 1, -1)
     classes, among_known = read_classes(distinct[known], "y")
     positions[known] = among_known
@@ -130,6 +132,8 @@ def read_sample_weights(sample_weight: Any, n_samples: int) -> np.ndarray:
 
 
 def _is_label(value: Any) -> bool:
+    if isinstance(value, str | bytes):
+        return value.strip() not in _BLANKS_AS_TEXT
     # pandas' NA compares as NA, which is neither True nor False.
     same = value == value
     return value is not None and isinstance(same, bool | np.bool_) and bool(same)

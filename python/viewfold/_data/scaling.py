@@ -22,7 +22,8 @@ RECIPES = {
 SCALINGS = ("auto", *RECIPES, None)
 
 # A column that varies by less than this share of its mean holds nothing but rounding error.
-_ROUNDING = 16 * np.finfo(np.float64).eps
+# In float64 that is the error of our own sums, and in float32 that of the values as given.
+_ROUNDING = {np.float64: 16 * np.finfo(np.float64).eps, np.float32: 2 * np.finfo(np.float32).eps}
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,15 @@ class Scaling:
         unit, _, fewest = RECIPES[name or "standard"]
         return cls(name, tuple((unit & (bounds[1:] - bounds[:-1] >= fewest)).tolist()))
 
-    def fitted(self, moments: "core.Moments", bounds: np.ndarray, constant: Any = False) -> Self:
+    def fitted(self, moments: "core.Moments", given: Samples, constant: Any = False) -> Self:
         """Centre the columns. A recipe also gives each view a mean squared length of one.
 
-        Constant columns get a scale of zero. `constant` marks those that were so before the rows
-        were brought to unit length.
+        Columns that are constant, in the precision of the `given` rows, get a scale of zero.
+        `constant` marks those that were so before the rows were brought to unit length.
         """
-        centre, variance = moments.mean, moments.variance
-        varies = (variance > np.square(_ROUNDING * centre)) & np.logical_not(constant)
+        centre, variance, bounds = moments.mean, moments.variance, given.bounds
+        rounding = _ROUNDING[given.values.dtype.type] * centre
+        varies = (variance > np.square(rounding)) & np.logical_not(constant)
         if self.name is None:
             return replace(self, centre=centre, scale=varies.astype(np.float64))
         widths, (_, power, fewest) = bounds[1:] - bounds[:-1], RECIPES[self.name]

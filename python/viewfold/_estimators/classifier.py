@@ -13,7 +13,8 @@ from viewfold._classify.patterns import features_by_pattern
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
-from viewfold._data.kernels import read_view_kernels
+from viewfold._data.kernels import read_view_kernels, require_used_params
+from viewfold._data.labels import read_full_labels
 from viewfold._data.params import check_count, check_number, check_option, check_threads
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import SCALINGS
@@ -80,7 +81,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
         """Return the share of the rows of ``X`` that are predicted as in ``y``."""
         check_same_index(X, y, "y")
         check_same_index(X, sample_weight, "sample_weight")
-        return super().score(X, y, sample_weight)
+        classes, codes = read_full_labels(y, "y")
+        return super().score(X, classes[codes], sample_weight)
 
     def view_contributions(self, X: Any, *, centred: bool = False) -> np.ndarray:
         """Split the features of each sample among its views.
@@ -188,13 +190,16 @@ class ViewClassifier(ClassifierMixin, Estimator):
             )
         kernel, kernel_params = params["kernel"], params["kernel_params"]
         is_linear = isinstance(kernel, str) and kernel == "linear" and kernel_params is None
+        kernels = {} if is_linear else read_view_kernels(kernel, kernel_params, views)
+        if kernel_params and not candidate:
+            require_used_params(kernel_params, views, kernels)
         return Settings(
             views=views,
             alpha=check_number("alpha", params["alpha"], allow_zero=True),
             beta=check_number("beta", params["beta"]),
             gamma=check_number("gamma", params["gamma"]),
             scaling=check_option("scaling", params["scaling"], SCALINGS),
-            kernels={} if is_linear else read_view_kernels(kernel, kernel_params, views),
+            kernels=kernels,
             learn_view_weights=check_option("learn_view_weights", self.learn_view_weights, _FLAG),
             fit_intercept=check_option("fit_intercept", self.fit_intercept, _FLAG),
             class_weight=dict(class_weight) if isinstance(class_weight, Mapping) else class_weight,

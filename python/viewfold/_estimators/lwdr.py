@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from viewfold._classify.fit import fit_summary, fit_table, require_two_classes
+from viewfold._classify.fit import fit_summary, fit_table, require_classes, require_known_keys
 from viewfold._classify.plan import open_scalings, require_room
 from viewfold._classify.summary import merge, read_batches, summarise
 from viewfold._data.labels import joined_classes, read_classes
@@ -139,7 +139,7 @@ class LWDR(ViewClassifier):
         table, views = read_training_table(X, self.views)
         settings = self._read_settings(views)
         given = read_targets(table, views, X, y, sample_weight)
-        require_two_classes(given)
+        require_classes(given, settings)
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
             self._store(fit_table(given, settings, progress), settings)
         return self
@@ -181,6 +181,7 @@ class LWDR(ViewClassifier):
             if len(every := joined_classes(summary.rows.classes, allowed)) > len(allowed):
                 strays = np.setdiff1d(every, allowed).tolist()
                 raise ValueError(f"The labels {strays} are not among classes={allowed.tolist()}.")
+            require_known_keys(settings, allowed)
             summary = summary.mapped(lambda rows: rows.with_classes(allowed))
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
             fit = fit_summary(summary, scalings, settings, progress)

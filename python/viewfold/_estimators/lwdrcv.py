@@ -8,10 +8,11 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import check_cv
 
-from viewfold._classify.fit import fit_table, require_two_classes
+from viewfold._classify.fit import fit_table, require_classes
 from viewfold._classify.plan import require_room
 from viewfold._classify.search import fit_candidates, leave_one_out
 from viewfold._classify.settings import Settings
+from viewfold._data.kernels import require_used_params
 from viewfold._data.params import check_scorer
 from viewfold._data.samples import Samples, read_targets
 from viewfold._data.tables import check_same_index, read_training_table, take_rows
@@ -62,8 +63,8 @@ class LWDRCV(ViewClassifier):
         One entry a candidate, ready for ``pandas.DataFrame``: ``params``, each ``param_*``,
         ``mean_test_score`` and ``rank_test_score``. Folds add ``std_test_score`` and each
         ``split*_test_score``. Margins add ``mean_margin`` and ``left_out_accuracy``, and their
-        ``mean_test_score`` has the two standard errors taken off. A candidate that cannot be
-        fitted scores NaN.
+        ``mean_test_score`` has the two standard errors taken off, and is lowest where that accuracy
+        is clearly worse than the best. A candidate that cannot be fitted scores NaN.
     """
 
     __module__ = "viewfold"  # the name that pickles and tracebacks show
@@ -108,9 +109,12 @@ class LWDRCV(ViewClassifier):
         table, views = read_training_table(X, self.views)
         grid = self._grid(table.shape[0])
         candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
+        if self.kernel_params and not isinstance(self.kernels, str):
+            with_kernel = {view for each in candidates for view in each.kernels}
+            require_used_params(self.kernel_params, views, with_kernel)
         given = read_targets(table, views, X, y, sample_weight)
         check_same_index(X, groups, "groups")
-        require_two_classes(given)
+        require_classes(given, candidates[0])
         require_room(given, max(candidates, key=lambda settings: len(settings.kernels)))
 
         with progress_bar(self.verbose, "LWDRCV", "score") as progress:
@@ -172,7 +176,7 @@ class LWDRCV(ViewClassifier):
         folds = []
         for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
             seen = replace(given, values=table[train], labels=labels[train], weights=weights[train])
-            require_two_classes(seen)
+            require_classes(seen, candidates[0])
             held_out = take_rows(named, test), given.classes[labels[test]]
             weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
             scores = [np.nan] * len(candidates)

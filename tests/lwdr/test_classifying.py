@@ -201,7 +201,7 @@ def test_a_class_may_have_one_sample(estimator, sizes):
 
 
 @BOTH
-@pytest.mark.parametrize("sizes", [(8, 8, 8), (600, 500)])
+@pytest.mark.parametrize("sizes", [(8, 8, 8), pytest.param((600, 500), marks=pytest.mark.heavy)])
 def test_row_order_changes_nothing(estimator, sizes):
     X, y, widths = make_views(sizes)
     first, second = estimator(widths).fit(X, y), estimator(widths).fit(X[::-1], y[::-1])

@@ -14,7 +14,7 @@ from viewfold._data.kernels import KERNELS
 from viewfold._data.scaling import RECIPES
 from viewfold.metrics import clustering_accuracy
 
-from .lwdr.problems import TIGHT, assert_close, make_views
+from .lwdr.problems import RIDGE, TIGHT, assert_close, make_views
 
 X, Y, WIDTHS = make_views((60, 50, 40), (12, 4), signal=3)
 FEW = np.where(np.arange(len(Y)) < 15, Y, -1)
@@ -34,7 +34,8 @@ def test_lwdr_in_one_fit_in_batches_and_with_a_missing_view(option):
     assert_works(model := LWDR(WIDTHS, **option), Y)
     streamed = LWDR(WIDTHS, **option).partial_fit(X[:90], Y[:90]).partial_fit(X[90:], Y[90:])
     assert_close(streamed.transform(X), model.transform(X), 1e-5)
-    alone = LWDR(**option).fit(X[:, :12], Y).transform(X[:, :12])
+    alone = LWDR(**option | RIDGE).fit(X[:, :12], Y).transform(X[:, :12])
+    model.set_params(**RIDGE).fit(X, Y)
     assert_close(model.transform(np.where(np.arange(16) < 12, X, np.nan)), alone, 1e-5)
 
 

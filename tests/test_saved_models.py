@@ -50,8 +50,27 @@ def assert_answers(model, X, wanted):
 def test_a_saved_model_gives_its_saved_answers(path):
     model, X, wanted = pickle.loads(path.read_bytes())
     saved_again = pickle.dumps(model)
+    if path.stem.startswith("format1") and "missing view" in wanted:
+        # Rows that lack a view get the current method, on the stored rows. So do further batches,
+        # which changes a fit only where training rows lack views.
+        now = answers(pickle.loads(saved_again), X)
+        changed = ["missing view", "scores with a missing view"]
+        changed += ["continued"] * (not model._model_.summary.rows.present.all())
+        for name in changed:
+            assert np.mean(now[name].argmax(axis=1) == wanted[name].argmax(axis=1)) > 0.8, name
+            wanted[name] = now[name].astype(wanted[name].dtype)
     assert_answers(model, X, wanted)
     assert_answers(pickle.loads(saved_again), X, wanted)
+
+
+def test_a_model_of_format_1_keeps_its_rows_until_told_not_to_and_has_no_probabilities():
+    model, X, wanted = pickle.loads(FIXTURES[0].with_name("format1-LWDR.pickle").read_bytes())
+    row = model._model_.summary.rows.values[0].tobytes()
+    assert row in pickle.dumps(model)
+    assert row not in (saved := pickle.dumps(model.set_params(keep_rows=False)))
+    assert_allclose(pickle.loads(saved).decision_function(X), wanted["scores"])
+    assert not hasattr(model, "predict_proba")
+    assert hasattr(model.partial_fit(X, wanted["predict"]), "predict_proba")
 
 
 @EVERY_FIXTURE
@@ -88,7 +107,8 @@ def test_a_newer_format_is_refused(estimator, monkeypatch):
 @ESTIMATORS
 def test_an_unfitted_model_of_format_1_keeps_its_parameters(estimator):
     model, opened = estimator(max_iter=7), estimator.__new__(estimator)
-    opened.__setstate__(vars(model) | {"_viewfold_format": 1})
+    old = {name: value for name, value in vars(model).items() if name != "keep_rows"}
+    opened.__setstate__(old | {"_viewfold_format": 1})
     assert vars(opened) == vars(model)
 
 

@@ -1,4 +1,6 @@
 // LWDR's solvers, and the reduction of its rows.
+#include <optional>
+
 #include "bindings/labels.h"
 #include "lwdr/hits.h"
 #include "lwdr/margins.h"
@@ -21,17 +23,6 @@ Vector<double> read_view_weights(py::handle source, Index views) {
   return weights.cwiseMax(kLeastWeight);
 }
 
-// The bounds of the classes that have rows in Python's `Samples`.
-Bounds class_bounds(py::handle samples, Index count) {
-  Holder holder;
-  const auto* labels = sorted_labels(holder, samples, count);
-  Bounds bounds{0};
-  while (bounds.back() < count) {
-    bounds.push_back(std::upper_bound(labels, labels + count, labels[bounds.back()]) - labels);
-  }
-  return bounds;
-}
-
 void require_weight_in_each(const Bounds& parts, const Vector<double>& root_weights) {
   for (Index k = 0; k < count_parts(parts); ++k) {
     require(root_weights.segment(parts[k], parts[k + 1] - parts[k]).maxCoeff() > 0,
@@ -47,23 +38,13 @@ Labels read_labels(py::handle samples, Index count) {
   return labels;
 }
 
-Options read_options(py::handle settings, py::handle start_weights, Index views,
-                     bool leave_one_out) {
-  const auto number = [&](const char* name) { return settings.attr(name).cast<double>(); };
-  const auto flag = [&](const char* name) { return settings.attr(name).cast<bool>(); };
-  const Options options{number("alpha"),
-                        number("beta"),
-                        number("gamma"),
-                        flag("fit_intercept"),
-                        flag("learn_view_weights"),
-                        settings.attr("solver").cast<std::string>() == "paper",
-                        number("tol"),
-                        settings.attr("max_iter").cast<Index>(),
-                        read_view_weights(start_weights, views),
-                        leave_one_out};
-  require(options.alpha >= 0 && options.beta > 0 && options.gamma > 0 && options.max_iter > 0,
-          "beta, gamma and max_iter must be positive, and alpha not negative");
-  return options;
+// Empty if the samples have none.
+Matrix<double> read_unknown(py::handle samples, Index count, Index views) {
+  if (samples.attr("unknown").is_none()) return {};
+  const auto array = samples.attr("unknown").cast<Array<double>>();
+  const Matrix<double> unknown = as_matrix(array, "unknown", count, views);
+  require((unknown.array() >= 0).all(), "unknown must not be negative");
+  return unknown;
 }
 
 // An array of shape (views, n, n), as one matrix.
@@ -75,32 +56,53 @@ ConstMapped<T> as_grams(const Array<T>& grams) {
   return {grams.data(), grams.shape(0) * n, n, {n}};
 }
 
-// None if the ridge fit broke down, or was not asked for them.
-py::object to_left_out(const Solution& solution, const Labels& labels, py::handle targets,
-                       py::handle settings) {
+// What one call asks of a solver.
+struct Job {
+  Job(py::handle targets, Index count, Index views, py::handle settings, py::handle start_weights,
+      bool leave_one_out)
+      : targets(targets),
+        settings(settings),
+        labels(read_labels(targets, count)),
+        options(read_options(settings)) {
+    labels.unknown = read_unknown(targets, count, views);
+    options.start_weights = read_view_weights(start_weights, views);
+    options.leave_one_out = leave_one_out;
+    require(!leave_one_out || labels.root_weights.minCoeff() > 0,
+            "rows to leave out must have weight");
+  }
+
+  py::handle targets, settings;
+  Labels labels;
+  Options options;
+  bool wants_influence = false;
+  Matrix<double> probes, probes_unknown;
+};
+
+// None unless the solution has left-out features.
+py::object to_left_out(const Solution& solution, const Job& job,
+                       const std::vector<Index>& positions, Index width) {
   const Matrix<double>& features = solution.left_out;
   if (features.size() == 0) return py::none();
-  const RowWeights weights(targets, features.rows());
-  const py::object given = settings.attr("n_neighbors");
-  const Index neighbours = given.is_none() ? 0 : given.cast<Index>();
+  const Vector<double>& u = job.labels.root_weights;
+  const Vector<double> weights = RowWeights(job.targets, u.size()).own.cwiseAbs2();
+  RuleOptions options =
+      read_rule_options(job.settings, job.targets.attr("class_factors"), positions, width);
+  options.offset.setZero(features.cols());
   const Vector<double> hits =
-      released(settings.attr("threads").cast<int>(), [&](const Context& context) {
-        return left_out_hits(context, solution, labels, weights.of_class, neighbours);
+      released(job.settings.attr("threads").cast<int>(), [&](const Context& context) {
+        return left_out_hits(context, solution, job.labels, weights, options);
       });
-  const Vector<double> leads = margins(features, labels.class_bounds);
-  const double mean =
-      leads.dot(labels.root_weights.cwiseAbs2()) / labels.root_weights.squaredNorm();
-  return to_struct({{"features", to_array(features)},
-                    {"hits", to_array(hits)},
+  const Vector<double> leads = margins(features, job.labels.class_bounds);
+  return to_struct({{"hits", to_array(hits)},
                     {"margins", to_array(leads)},
-                    {"mean_margin", py::float_(mean)}});
+                    {"mean_margin", py::float_(leads.dot(u.cwiseAbs2()) / u.squaredNorm())}});
 }
 
 template <typename MakeRidge>
-py::object solve(py::handle targets, const Labels& labels, const Options& options, double work,
-                 py::handle settings, py::handle progress, const MakeRidge& make_ridge) {
-  const Index class_count = py::len(targets.attr("classes"));
-  const auto positions = classes_with_rows(targets, labels.class_bounds.back(), class_count);
+py::object solve(const Job& job, double work, py::handle progress, const MakeRidge& make_ridge) {
+  const Index class_count = py::len(job.targets.attr("classes"));
+  const auto positions =
+      classes_with_rows(job.targets, job.labels.class_bounds.back(), class_count);
   // The solver knows only the classes that have rows. The others get columns of zeros.
   const auto for_all_classes = [&](const Matrix<double>& columns) {
     if (columns.cols() == class_count) return to_array(columns);
@@ -109,18 +111,24 @@ py::object solve(py::handle targets, const Labels& labels, const Options& option
     for (Index j = 0; j < columns.cols(); ++j) wide.matrix.col(positions[j]) = columns.col(j);
     return wide.array;
   };
+  const auto name = job.settings.attr("solver").cast<std::string>();
+  const auto solver = name == "paper" ? solve_paper : name == "ridge" ? solve_ridge : solve_admm;
   Solution solution;
+  std::optional<Influence> moved;
   const auto run = [&](const Context& context) {
     try {
       with_team(context, work, [&] {
-        solution = (options.paper_schedule ? solve_paper : solve_admm)(context, labels, options,
-                                                                       *make_ridge(context));
+        const auto ridge = make_ridge(context);
+        solution = solver(context, job.labels, job.options, *ridge);
+        if (job.wants_influence)
+          moved = influence(context, job.labels, job.options, solution, *ridge, job.probes,
+                            job.probes_unknown);
       });
     } catch (const Breakdown&) {
       solution.status = Status::kBrokenDown;
     }
   };
-  released(settings.attr("threads").cast<int>(), run, progress);
+  released(job.settings.attr("threads").cast<int>(), run, progress);
   constexpr const char* kStatus[] = {"converged", "out of iterations", "out of precision",
                                      "broken down"};
   return to_struct(
@@ -130,24 +138,30 @@ py::object solve(py::handle targets, const Labels& labels, const Options& option
        {"view_norms", to_array(solution.view_norms)},
        {"intercept", for_all_classes(solution.intercept.transpose()).reshape({class_count})},
        {"fitted", for_all_classes(solution.fitted)},
-       {"left_out", to_left_out(solution, labels, targets, settings)},
+       {"left_out", to_left_out(solution, job, positions, class_count)},
+       {"influence",
+        !moved ? py::none()
+               : to_struct({{"features", for_all_classes(moved->features)},
+                            {"leverages", to_array(moved->leverages)},
+                            {"gain", py::float_(moved->gain)},
+                            {"degrees_of_freedom", py::float_(moved->degrees_of_freedom)}})},
        {"objectives", to_array(solution.objectives)},
        {"gap", py::float_(solution.gap)}});
 }
 
 py::object solve_samples(const py::array& source, py::handle targets, py::handle settings,
-                         py::handle start_weights, bool leave_one_out, py::handle progress) {
+                         py::handle start_weights, bool leave_one_out, bool with_influence,
+                         py::handle progress) {
   py::object solution = by_dtype(source, [&](auto zero) {
     using T = decltype(zero);
     const auto array = source.cast<Array<T>>();
     const ConstMapped<T> grams = as_grams(array);
-    const Labels labels = read_labels(targets, grams.cols());
-    const Options options = read_options(settings, start_weights, array.shape(0), leave_one_out);
-    return solve(targets, labels, options, 1.0 * grams.size() * grams.cols(), settings, progress,
-                 [&](const Context& context) {
-                   return make_sample_ridge<T>(context, grams, labels.root_weights,
-                                               options.fit_intercept);
-                 });
+    Job job(targets, grams.cols(), array.shape(0), settings, start_weights, leave_one_out);
+    job.wants_influence = with_influence;
+    return solve(job, 1.0 * grams.size() * grams.cols(), progress, [&](const Context& context) {
+      return make_sample_ridge<T>(context, grams, job.labels.root_weights,
+                                  job.options.fit_intercept);
+    });
   });
   solution.attr("space") = "sample";
   return solution;
@@ -156,60 +170,55 @@ py::object solve_samples(const py::array& source, py::handle targets, py::handle
 // Each iteration reads the rows twice, so dense ones are scaled once beforehand. That is done in
 // their own precision S, before they are rounded to T, or a large mean would cost digits.
 template <typename T, typename S>
-std::unique_ptr<Ridge> ridge_on_scaled_copy(const Context& context, const Rows<S>& source,
-                                            Matrix<T>& values, Rows<T>& rows) {
+const Rows<T>& scaled_copy(const Context& context, const Rows<S>& source,
+                           std::pair<Matrix<T>, Rows<T>>& copy) {
   Matrix<S> scaled(source.count, source.width());
   densify<S>(context, source, scaled);
   if constexpr (std::is_same_v<T, S>) {
-    values.swap(scaled);
+    copy.first.swap(scaled);
   } else {
-    values = scaled.template cast<T>();
+    copy.first = scaled.template cast<T>();
   }
-  rows = {values.data(), nullptr, nullptr, source.count, source.views};
-  return make_feature_ridge<T>(context, rows);
+  return copy.second = {copy.first.data(), nullptr, nullptr, source.count, source.views};
 }
 
 py::object solve_features(py::handle samples, py::handle scaling, bool single_precision,
-                          py::handle settings, py::handle start_weights, py::handle progress) {
+                          py::handle settings, py::handle start_weights, bool leave_one_out,
+                          py::handle probes, py::handle progress) {
   py::object solution = with_rows(samples, scaling, [&](auto zero, const auto& rows) {
     using S = decltype(zero);
-    const Labels labels = read_labels(samples, rows.count);
-    const Options options = read_options(settings, start_weights, rows.view_count(), false);
-    const double work = rows.entries() * (rows.width() + 10 * count_parts(labels.class_bounds));
+    Job job(samples, rows.count, rows.view_count(), settings, start_weights, leave_one_out);
+    require(!rows.sparse() || !job.labels.unknown.size(), "rows with unknown parts must be dense");
+    if ((job.wants_influence = !probes.is_none())) {
+      const auto array = values_of(probes).cast<Array<double>>();
+      job.probes = as_matrix(array, "the probes", kAnySize, rows.width());
+      job.probes_unknown = read_unknown(probes, job.probes.rows(), rows.view_count());
+    }
+    const double work = rows.entries() * (rows.width() + 10 * count_parts(job.labels.class_bounds));
     std::pair<Matrix<float>, Rows<float>> single;
     std::pair<Matrix<S>, Rows<S>> own;
-    return solve(samples, labels, options, work, settings, progress, [&](const Context& context) {
-      if (rows.sparse()) return make_feature_ridge<S>(context, rows);
-      if (single_precision) return ridge_on_scaled_copy(context, rows, single.first, single.second);
-      return ridge_on_scaled_copy(context, rows, own.first, own.second);
+    return solve(job, work, progress, [&](const Context& context) {
+      const auto ridge_on = [&](const auto& ready) {
+        return make_feature_ridge(context, ready, job.labels, job.options.fit_intercept);
+      };
+      if (rows.sparse()) return ridge_on(static_cast<const Rows<S>&>(rows));
+      return single_precision ? ridge_on(scaled_copy(context, rows, single))
+                              : ridge_on(scaled_copy(context, rows, own));
     });
   });
   solution.attr("space") = "feature";
   return solution;
 }
 
-py::object left_out(const py::array& source, py::handle targets, py::handle settings,
-                    py::handle start_weights, double shift) {
-  return by_dtype(source, [&](auto zero) -> py::object {
-    using T = decltype(zero);
-    const auto array = source.cast<Array<T>>();
-    const ConstMapped<T> grams = as_grams(array);
-    const Labels labels = read_labels(targets, grams.cols());
-    const Options options = read_options(settings, start_weights, array.shape(0), true);
-    Solution solution;
-    try {
-      released(settings.attr("threads").cast<int>(), [&](const Context& context) {
-        with_team(context, 0.1 * grams.cols() * grams.cols() * grams.cols(), [&] {
-          const auto ridge = make_sample_ridge<T>(context, grams, labels.root_weights, true);
-          solution = left_out_ridge(context, labels, options.start_weights, shift,
-                                    options.learn_view_weights, *ridge);
-        });
-      });
-    } catch (const Breakdown&) {
-      return py::none();
-    }
-    return to_left_out(solution, labels, targets, settings);
-  });
+Array<double> view_margins(const Array<double>& source, py::handle targets, double shift,
+                           int threads) {
+  const ConstMapped<double> grams = as_grams(source);
+  const Labels labels = read_labels(targets, grams.cols());
+  require(shift > 0 && labels.root_weights.minCoeff() > 0,
+          "the shift and the weights must be positive");
+  return to_array(released(threads, [&](const Context& context) {
+    return margins_by_view(context, grams, labels, shift);
+  }));
 }
 
 py::object reduce(py::handle samples, py::handle scaling, py::handle stratum_bounds, int threads) {
@@ -226,30 +235,33 @@ py::object reduce(py::handle samples, py::handle scaling, py::handle stratum_bou
   });
 }
 
-// None if no class has more rows than the limit.
 py::object bounded(py::handle samples, Index limit) {
   const Index count = py::len(samples.attr("weights"));
   Holder holder;
   const auto* keys = holder.hold<std::uint64_t>(samples.attr("keys"), "keys", {count});
+  const auto* odds = holder.hold<double>(samples.attr("odds"), "odds", {count});
   const auto* weights = holder.hold<double>(samples.attr("weights"), "weights", {count});
-  require(keys && limit > 0, "the samples must have keys, and the limit must be positive");
+  require(
+      keys && odds && limit > 0 && std::all_of(odds, odds + count, [](double x) { return x > 0; }),
+      "the samples must have keys and positive odds, and the limit must be positive");
   const Bounds bounds = class_bounds(samples, count);
-  const auto is_larger = [&](Index first, Index end) { return end - first > limit; };
-  if (std::adjacent_find(bounds.begin(), bounds.end(), is_larger) == bounds.end())
-    return py::none();
-  const Subsample found = released(
-      1, [&](const Context& context) { return subsample(context, bounds, keys, weights, limit); });
-  return to_struct({{"rows", to_array(found.rows)}, {"weights", to_array(found.weights)}});
+  const Subsample found = released(1, [&](const Context& context) {
+    return subsample(context, bounds, keys, odds, weights, limit);
+  });
+  return to_struct({{"rows", to_array(found.rows)},
+                    {"weights", to_array(found.weights)},
+                    {"shares", to_array(found.shares)}});
 }
 
 }  // namespace
 
 void bind_lwdr(py::module_& module) {
   module.def("solve_in_sample_space", &solve_samples, "grams"_a, "targets"_a, "settings"_a,
-             "start_weights"_a, "leave_one_out"_a, "progress"_a);
+             "start_weights"_a, "leave_one_out"_a, "with_influence"_a, "progress"_a);
   module.def("solve_in_feature_space", &solve_features, "samples"_a, "scaling"_a,
-             "single_precision"_a, "settings"_a, "start_weights"_a, "progress"_a);
-  module.def("left_out_ridge", &left_out);
+             "single_precision"_a, "settings"_a, "start_weights"_a, "leave_one_out"_a, "probes"_a,
+             "progress"_a);
+  module.def("margins_by_view", &view_margins);
   module.def("subsample", &bounded);
   module.def("reduce_strata", &reduce);
 }

@@ -2,7 +2,9 @@
 #include "rows/rows.h"
 
 #include "bindings/convert.h"
+#include "linalg/cholesky.h"
 #include "linalg/products.h"
+#include "rows/cells.h"
 #include "rows/gram.h"
 #include "rows/sparsify.h"
 #include "rows/statistics.h"
@@ -35,6 +37,20 @@ py::object constants(py::handle samples) {
   const auto find = [&](auto, const auto& rows) {
     return to_array(
         released(1, [&](const Context& context) { return constant_values(context, rows); }));
+  };
+  return with_rows(samples, py::none(), find, /*weighted=*/false);
+}
+
+py::object survey(py::handle samples, int threads) {
+  const auto find = [&](auto, const auto& rows) {
+    const CellSurvey found =
+        released(threads, [&](const Context& context) { return survey_cells(context, rows); });
+    return to_struct({{"count", to_array(found.count)},
+                      {"mean", to_array(found.mean)},
+                      {"low", to_array(found.low)},
+                      {"high", to_array(found.high)},
+                      {"sound_low", to_array(found.sound_low)},
+                      {"sound_high", to_array(found.sound_high)}});
   };
   return with_rows(samples, py::none(), find, /*weighted=*/false);
 }
@@ -91,19 +107,40 @@ py::object grams(py::handle samples, py::handle scaling, int threads) {
 }
 
 // A projection describes each row by itself, so only the back projection counts the weights.
-template <bool Back>
+template <bool Back, bool ByView = false>
 py::object product(py::handle samples, py::handle scaling, py::handle right, int threads) {
   const auto compute = [&](auto zero, const auto& rows) {
     using T = decltype(zero);
     const auto array = right.cast<Array<T>>();
     const auto matrix = as_matrix(array, "the right factor", Back ? rows.count : rows.width());
-    Result<T> out(Back ? rows.width() : rows.count, matrix.cols());
+    Result<T> out(Back ? rows.width() : rows.count,
+                  matrix.cols() * (ByView ? rows.view_count() : 1));
     released(threads, [&](const Context& context) {
-      (Back ? back_project<T> : project<T>)(context, rows, matrix, out.matrix);
+      Back ? back_project<T>(context, rows, matrix, out.matrix)
+           : project<T>(context, rows, matrix, out.matrix, ByView);
     });
     return out.array;
   };
   return with_rows(samples, scaling, compute, /*weighted=*/Back);
+}
+
+// U with UᵀU = M, and M⁻¹b.
+py::object solve_positive(const Array<double>& matrix, const Array<double>& right, int threads) {
+  const auto b = as_matrix(right, "right");
+  Result<double> root(b.rows(), b.rows()), solution(b.rows(), b.cols());
+  root.matrix = as_matrix(matrix, "matrix", b.rows(), b.rows());
+  solution.matrix = b;
+  const bool definite = released(threads, [&](const Context& context) {
+    bool done = false;
+    with_team(context, 1.0 * b.rows() * b.rows() * (b.rows() / 6 + b.cols()), [&] {
+      if ((done = cholesky<double>(context, root.matrix)))
+        solve_cholesky<double>(context, root.matrix, solution.matrix);
+    });
+    return done;
+  });
+  require(definite, "the matrix must be positive definite");
+  root.matrix.triangularView<Eigen::StrictlyLower>().setZero();
+  return to_struct({{"root", root.array}, {"solution", solution.array}});
 }
 
 // A blocked, threaded transpose. NumPy's own copy misses the cache on one of the two arrays.
@@ -140,6 +177,9 @@ void bind_rows(py::module_& module) {
   module.def("sparsify", &as_sparse_matrix);
   module.def("sample_grams", &grams);
   module.def("project", &product<false>);
+  module.def("project_views", &product<false, true>);
+  module.def("solve_positive", &solve_positive);
+  module.def("survey_cells", &survey);
   module.def("back_project", &product<true>);
   module.def("row_major", &row_major);
 }

@@ -43,7 +43,7 @@ double weighted_mean_of_largest(std::vector<std::pair<double, double>>& candidat
 }  // namespace
 
 void class_scores(const Context& context, In<double> features, const MappedRule& rule,
-                  Out<double> scores, bool leave_one_out) {
+                  Out<double> scores, const LeftOutRows* left_out) {
   const Index class_count = count_parts(rule.class_bounds), c = features.cols();
   Index largest = 0;
   std::vector<char> uniform(class_count);
@@ -52,7 +52,7 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
     largest = std::max(largest, size);
     uniform[j] = (rule.weights.segment(first, size).array() == 1).all() &&
                  rule.quotas[j] == std::floor(rule.quotas[j]) &&
-                 rule.quotas[j] <= size - leave_one_out;
+                 rule.quotas[j] <= size - (left_out != nullptr);
   }
   const Vector<double> centre_squares = rule.centres.rowwise().squaredNorm();
 
@@ -66,6 +66,26 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
     LaneRows cosines(largest, kQueryLanes), best(largest, kQueryLanes);
     QueryLanes lengths = QueryLanes::Zero(), nearness = QueryLanes::Zero();
     std::vector<std::pair<double, double>> candidates;
+    const auto nearness_to = [&](Index j, Index row, Index used) {
+      const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
+      multiply<double>(context, rule.anchors.middleRows(first, size), queries,
+                       Mapped<double>(cosines.data(), size, kQueryLanes, {kQueryLanes}));
+      for (Index q = 0; left_out && uniform[j] && q < used; ++q) {
+        const Index own = left_out->anchors[row + q] - first;
+        if (own >= 0 && own < size) cosines(own, q) = -1;
+      }
+      if (uniform[j]) nearness = mean_of_largest(cosines, size, Index(rule.quotas[j]), best);
+      for (Index q = 0; !uniform[j] && q < used; ++q) {
+        candidates.resize(size);
+        for (Index i = 0; i < size; ++i) candidates[i] = {cosines(i, q), rule.weights[first + i]};
+        if (const Index own = left_out ? left_out->anchors[row + q] - first : -1;
+            own >= 0 && own < size)
+          candidates[own].second =
+              std::max(candidates[own].second - left_out->removed[row + q], 0.0);
+        nearness[q] = weighted_mean_of_largest(candidates, rule.quotas[j]);
+      }
+      return nearness;
+    };
     for (Index row = start; row < start + count; row += kQueryLanes) {
       const Index used = std::min(kQueryLanes, start + count - row);
       for (Index q = 0; q < used; ++q) {
@@ -76,27 +96,30 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
       }
       multiply<double>(context, rule.centres, queries, along);
       for (Index j = 0; j < class_count; ++j) {
-        const Index first = rule.class_bounds[j], size = rule.class_bounds[j + 1] - first;
-        multiply<double>(context, rule.anchors.middleRows(first, size), queries,
-                         Mapped<double>(cosines.data(), size, kQueryLanes, {kQueryLanes}));
-        for (Index q = 0; leave_one_out && q < used; ++q) {
-          if (const Index own = row + q - first; own >= 0 && own < size) cosines(own, q) = -1;
-        }
-        if (uniform[j]) nearness = mean_of_largest(cosines, size, Index(rule.quotas[j]), best);
-        for (Index q = 0; !uniform[j] && q < used; ++q) {
-          const Index own = leave_one_out ? row + q - first : -1;
-          candidates.resize(size);
-          for (Index i = 0; i < size; ++i)
-            candidates[i] = {cosines(i, q), i == own ? 0 : rule.weights[first + i]};
-          nearness[q] = weighted_mean_of_largest(candidates, rule.quotas[j]);
-        }
-        QueryLanes score = rule.bias[j] - rule.gain[j] * (1 - nearness);
+        QueryLanes cost = QueryLanes::Zero();
+        if (rule.gain[j] > 0) cost = rule.gain[j] * (1 - nearness_to(j, row, used));
         if (along.size())
-          score += lengths * (along.row(j).array() - lengths / 2) - centre_squares[j] / 2;
+          cost += lengths * (lengths / 2 - along.row(j).array()) + centre_squares[j] / 2;
+        if (rule.reach > 0) cost = rule.sharpness * (1 + cost.max(0) / rule.reach).log();
+        const QueryLanes score = rule.bias[j] - cost;
         scores.col(j).segment(row, used) = score.head(used);
       }
     }
   });
+}
+
+void to_log_probabilities(const Context& context, const MappedRule& rule, Out<double> scores) {
+  const double sharpness = rule.reach > 0 ? 1 : rule.sharpness;
+  parallel_blocks(context, scores.rows(), 256, 4 * kScalarCost * scores.size(),
+                  [&](Index first, Index size) {
+                    for (Index i = first; i < first + size; ++i) {
+                      auto row = scores.row(i).array();
+                      row = sharpness * (row - row.maxCoeff());
+                      double sum = 0;
+                      for (const double value : row) sum += std::exp(value);
+                      row -= std::log(sum);
+                    }
+                  });
 }
 
 }  // namespace viewfold::lwdr

@@ -1,5 +1,9 @@
 // With G = ZᵀZ, D = diag(√δ) and C = DGD + sI:   W = D C⁻¹D ZᵀB   and   ZᵀA = D⁻²W.
 // Nothing here subtracts two large terms, and a tiny δₖ costs no digits.
+//
+// A row's own columns add σ = Σₖ δₖ·unknown[k] to its shift, which is to give it the weight
+// ω = s/(s + σ). With Ω the matrix that centres by these weights and then applies them, G is ZᵀΩZ,
+// B becomes ΩB, and sA = Ω(B − ZW).
 #include <limits>
 
 #include "linalg/cholesky.h"
@@ -13,20 +17,35 @@ namespace {
 template <typename T>
 class FeatureRidge final : public Ridge {
  public:
-  FeatureRidge(const Context& context, const Rows<T>& rows)
+  FeatureRidge(const Context& context, const Rows<T>& rows, const Labels& labels, bool centred)
       : context_(context),
         rows_(rows),
+        u_(labels.root_weights),
+        unknown_(labels.unknown),
+        centred_(centred),
         d_(rows.width()),
         gram_(d_, d_),
         factor_(d_, d_),
-        roots_(d_) {
-    const Vector<double> unused = Vector<double>::Zero(rows.count);
-    feature_gram<T>(context, rows, unused.data(), gram_);
-    mirror_upper<double>(context, gram_);
+        roots_(d_),
+        omega_(Vector<double>::Ones(rows.count)),
+        mean_(Vector<double>::Zero(d_)),
+        total_(u_.squaredNorm()) {
+    if (unknown_.size()) {
+      std::vector<std::int64_t> complete;
+      for (Index i = 0; i < rows.count; ++i)
+        (unknown_.row(i).any() ? incomplete_ : complete).push_back(i);
+      complete_sums_ = weighted_gram(complete);
+      complete_gram_ = gram_;
+    } else {
+      const Vector<double> unused = Vector<double>::Zero(rows.count);
+      feature_gram<T>(context, rows, unused.data(), gram_);
+      mirror_upper<double>(context, gram_);
+    }
   }
 
   void factorise(const Vector<double>& weights, double shift) override {
     shift_ = shift;
+    if (unknown_.size()) reweigh(weights);
     for (Index k = 0; k < weights.size(); ++k)
       of_view(roots_, k).setConstant(std::sqrt(weights[k]));
     parallel_blocks(context_, d_, 16, kStreamCost * d_ * d_, [&](Index first, Index size) {
@@ -41,29 +60,15 @@ class FeatureRidge final : public Ridge {
   }
 
   void solve(const Matrix<double>& targets, Matrix<double>& dual) override {
-    const Index n = targets.rows(), c = targets.cols();
-    const auto for_rows = [&](const auto& step) {
-      parallel_blocks(context_, n, ceil_div(8192, c), kStreamCost * n * c, step);
-    };
-    tall_.resize(n, c);
-    coefficients_.resize(d_, c);
-    for_rows([&](Index first, Index size) {
-      tall_.middleRows(first, size) = targets.middleRows(first, size).cast<T>();
-    });
-    back_project<T>(context_, rows_, tall_, coefficients_);
-    apply_inverse(coefficients_);
-    gradient_ = roots_.cwiseInverse().asDiagonal() * coefficients_.template cast<double>();
-    coefficients_.array().colwise() *= roots_.cast<T>().array();
-    project<T>(context_, rows_, coefficients_, tall_);
-    for_rows([&](Index first, Index size) {
-      const auto fitted = tall_.middleRows(first, size).template cast<double>();
-      dual.middleRows(first, size) = (targets.middleRows(first, size) - fitted) * (1 / shift_);
-    });
+    solve_into(targets, coefficients_, gradient_, dual);
+    if (unknown_.size()) dual_ = dual;
   }
 
   Vector<double> view_gains() override {
     Vector<double> gains(rows_.view_count());
     for (Index k = 0; k < gains.size(); ++k) gains[k] = of_view(gradient_, k).squaredNorm();
+    if (unknown_.size())
+      gains += unknown_.transpose().lazyProduct(dual_.rowwise().squaredNorm().eval());
     return gains;
   }
 
@@ -90,6 +95,7 @@ class FeatureRidge final : public Ridge {
         hessian(k, l) = of_view(sketch, k).cwiseProduct(block).sum();
       }
     }
+    if (unknown_.size()) add_own_curvature(sketch, hessian);
     return hessian + hessian.transpose();
   }
 
@@ -99,7 +105,101 @@ class FeatureRidge final : public Ridge {
     return (coefficients_.template cast<double>() - earlier).squaredNorm();
   }
 
+  Eigen::ArrayXd inverse_diagonal() override {
+    Matrix<T> plain(rows_.count, d_);
+    densify<T>(context_, rows_, plain);
+    const Eigen::ArrayXd own = omega_.array() * leverages_of(plain, u_);
+    return omega_.array() * (1 - own).max(std::numeric_limits<T>::epsilon()) / shift_;
+  }
+
+  double degrees_of_freedom() override {
+    return d_ - shift_ * viewfold::inverse_diagonal<T>(context_, factor_).sum();
+  }
+
+  Eigen::ArrayXd leverages(In<double> rows) override {
+    return leverages_of(rows.cast<T>(), Vector<double>::Ones(rows.rows()));
+  }
+
  private:
+  void solve_into(const Matrix<double>& targets, Matrix<T>& coefficients, Matrix<double>& gradient,
+                  Matrix<double>& dual) {
+    const Index n = targets.rows(), c = targets.cols();
+    const auto for_rows = [&](const auto& step) {
+      parallel_blocks(context_, n, ceil_div(8192, c), kStreamCost * n * c, step);
+    };
+    tall_.resize(n, c);
+    coefficients.resize(d_, c);
+    if (unknown_.size()) apply_omega(dual = targets);
+    for_rows([&](Index first, Index size) {
+      tall_.middleRows(first, size) =
+          (unknown_.size() ? dual : targets).middleRows(first, size).template cast<T>();
+    });
+    back_project<T>(context_, rows_, tall_, coefficients);
+    apply_inverse(coefficients);
+    gradient = roots_.cwiseInverse().asDiagonal() * coefficients.template cast<double>();
+    coefficients.array().colwise() *= roots_.cast<T>().array();
+    project<T>(context_, rows_, coefficients, tall_);
+    for_rows([&](Index first, Index size) {
+      const auto fitted = tall_.middleRows(first, size).template cast<double>();
+      dual.middleRows(first, size) = (targets.middleRows(first, size) - fitted) * (1 / shift_);
+    });
+    if (unknown_.size()) apply_omega(dual);
+  }
+
+  // x ← Ωx
+  void apply_omega(Matrix<double>& x) const {
+    Matrix<double> mean = Matrix<double>::Zero(1, x.cols());
+    if (centred_) multiply<double>(context_, u_.cwiseProduct(omega_).transpose() / total_, x, mean);
+    for (Index i = 0; i < x.rows(); ++i) x.row(i) = omega_[i] * (x.row(i) - u_[i] * mean);
+  }
+
+  // The upper triangle of gram_ becomes Σ ω zzᵀ over these rows. Returns Σ ωuz.
+  Vector<double> weighted_gram(const std::vector<std::int64_t>& picks) {
+    const Vector<double> roots = omega_(picks).cwiseSqrt(), u = roots.cwiseProduct(u_(picks));
+    const Rows<T> picked{rows_.values, nullptr,      nullptr,     roots.size(),
+                         {0, d_},      picks.data(), roots.data()};
+    return feature_gram<T>(context_, picked, u.data(), gram_);
+  }
+
+  void reweigh(const Vector<double>& weights) {
+    omega_ = shift_ / (shift_ + unknown_.lazyProduct(weights).array());
+    total_ = omega_.dot(u_.cwiseAbs2());
+    const Vector<double> sums = complete_sums_ + weighted_gram(incomplete_);
+    if (centred_) mean_ = sums / total_;
+    for (Index j = 0; j < d_; ++j)
+      gram_.row(j) += complete_gram_.row(j) - sums[j] * mean_.transpose();
+    mirror_upper<double>(context_, gram_);
+  }
+
+  // KₗA also holds Pₗ = unknown[:, l] ∘ A, for which a ridge solve gives Zᵀ(K + sI)⁻¹Pₗ.
+  void add_own_curvature(const Matrix<double>& gradient_sketch, Matrix<double>& hessian) {
+    const Matrix<double> sketch = sketch_columns(dual_);
+    Matrix<double> gradient, dual(sketch.rows(), sketch.cols());
+    Matrix<T> unused;
+    for (Index l = 0; l < hessian.rows(); ++l) {
+      if (!unknown_.col(l).any()) continue;
+      solve_into(unknown_.col(l).asDiagonal() * sketch, unused, gradient, dual);
+      const Vector<double> by_row = sketch.cwiseProduct(dual).rowwise().sum();
+      for (Index k = 0; k < hessian.rows(); ++k) {
+        hessian(k, l) += unknown_.col(k).dot(by_row) +
+                         2 * of_view(gradient_sketch, k).cwiseProduct(of_view(gradient, k)).sum();
+      }
+    }
+  }
+
+  // For rows that are multiplied by these roots of their weights, before ω.
+  Eigen::ArrayXd leverages_of(In<T> rows, const Vector<double>& roots) const {
+    Matrix<T> columns(d_, rows.rows());
+    transpose<T>(rows, columns);
+    for (Index j = 0; j < d_; ++j)
+      columns.row(j) = T(roots_[j]) * (columns.row(j) - (mean_[j] * roots.transpose()).cast<T>());
+    solve_forward<T>(context_, factor_, columns);
+    Eigen::ArrayXd found = roots.array().square() * (centred_ / total_);
+    for (const auto& row : columns.rowwise())
+      found += row.transpose().template cast<double>().array().square();
+    return found;
+  }
+
   template <typename M>
   auto of_view(M& matrix, Index k) const {
     return matrix.middleRows(rows_.views[k], rows_.views[k + 1] - rows_.views[k]);
@@ -113,23 +213,34 @@ class FeatureRidge final : public Ridge {
 
   const Context& context_;
   const Rows<T>& rows_;
+  const Vector<double>& u_;
+  const Matrix<double>& unknown_;
+  const bool centred_;
   const Index d_;
   Workspace<double> gram_;
   Workspace<T> factor_;
-  Vector<double> roots_;  // the diagonal of D
-  double shift_ = 0;
+  Vector<double> roots_;         // the diagonal of D
+  Vector<double> omega_, mean_;  // ω, and the mean row under it
+  double total_, shift_ = 0;     // Σ ωu², and s
   Matrix<T> tall_, coefficients_;
   Matrix<double> gradient_;  // ZᵀA
+  // Only for rows with columns of their own, whose Z must be dense and plain.
+  std::vector<std::int64_t> incomplete_;
+  Matrix<double> complete_gram_, dual_;
+  Vector<double> complete_sums_;
 };
 
 }  // namespace
 
 template <typename T>
-std::unique_ptr<Ridge> make_feature_ridge(const Context& context, const Rows<T>& rows) {
-  return std::make_unique<FeatureRidge<T>>(context, rows);
+std::unique_ptr<Ridge> make_feature_ridge(const Context& context, const Rows<T>& rows,
+                                          const Labels& labels, bool centred) {
+  return std::make_unique<FeatureRidge<T>>(context, rows, labels, centred);
 }
 
-template std::unique_ptr<Ridge> make_feature_ridge(const Context&, const Rows<float>&);
-template std::unique_ptr<Ridge> make_feature_ridge(const Context&, const Rows<double>&);
+template std::unique_ptr<Ridge> make_feature_ridge(const Context&, const Rows<float>&,
+                                                   const Labels&, bool);
+template std::unique_ptr<Ridge> make_feature_ridge(const Context&, const Rows<double>&,
+                                                   const Labels&, bool);
 
 }  // namespace viewfold::lwdr

@@ -1,43 +1,33 @@
 // Leave-one-out accuracy under the rule that predicts.
 #pragma once
 
+#include <numeric>
+
 #include "lwdr/problem.h"
 #include "lwdr/rule.h"
 
 namespace viewfold::lwdr {
 
 // One for each row whose left-out features the rule gives its own class, and zero for the others.
-// The row's own anchor is left out too. `class_roots` is the part of each root weight that comes
-// from the row's class.
+// The row's own anchor is left out too. `weights` are the rows' own, without their classes'.
 inline Vector<double> left_out_hits(const Context& context, const Solution& solution,
-                                    const Labels& labels, const Vector<double>& class_roots,
-                                    Index neighbours) {
-  const Bounds& bounds = labels.class_bounds;
-  const Index count = bounds.back(), class_count = count_parts(bounds);
-  const Vector<double> weights = labels.root_weights.cwiseQuotient(class_roots).cwiseAbs2();
-  ClassRows training{solution.fitted, bounds, weights}, anchors = training;
-  Matrix<double> features = solution.left_out;
-  for (Index i = 0; i < count; ++i) {
-    training.features.row(i) /= class_roots[i];
-    anchors.features.row(i) /= labels.root_weights[i];
-    features.row(i) += solution.intercept.transpose();
-  }
-  RuleOptions options{neighbours, Vector<double>::Zero(class_count), Vector<double>(class_count),
-                      true};
-  for (Index j = 0; j < class_count; ++j)
-    options.class_weights[j] = class_roots[bounds[j]] * class_roots[bounds[j]];
-
-  const Rule rule = fit_rule(context, std::move(training), std::move(anchors), options);
-  Matrix<double> scores(count, class_count);
-  class_scores(context, features, mapped(rule), scores, true);
-  Vector<double> hits = Vector<double>::Ones(count);
-  for (Index own = 0; own < class_count; ++own) {
-    for (Index i = bounds[own]; i < bounds[own + 1]; ++i) {
-      for (Index j = 0; j < class_count; ++j) {
-        if (j != own && !(scores(i, own) > scores(i, j))) hits[i] = 0;
-      }
-    }
-  }
+                                    const Labels& labels, const Vector<double>& weights,
+                                    const RuleOptions& options) {
+  const Vector<double>& u = labels.root_weights;
+  ClassRows anchors{u.cwiseInverse().asDiagonal() * solution.fitted, labels.class_bounds, weights};
+  ClassRows training{weights.cwiseSqrt().asDiagonal() * anchors.features, labels.class_bounds,
+                     weights};
+  LeftOutRows rows{solution.left_out.rowwise() + solution.intercept.transpose(),
+                   anchors.features,
+                   {},
+                   std::vector<Index>(u.size()),
+                   weights,
+                   weights};
+  std::iota(rows.anchors.begin(), rows.anchors.end(), 0);
+  for (Index j = 0; j < count_parts(labels.class_bounds); ++j)
+    rows.classes.resize(labels.class_bounds[j + 1], j);
+  Vector<double> hits;
+  fit_rule(context, std::move(training), std::move(anchors), rows, options, &hits);
   return hits;
 }
 

@@ -42,19 +42,27 @@ class Ridge {
   // ‖W − W′‖², for earlier coefficients and their δ
   virtual double squared_distance(const Matrix<double>& earlier, const Vector<double>& weights) = 0;
 
-  // Each row of the residual sA, had that row been left out. Sample space only.
-  virtual Matrix<double> left_out_residuals() {
-    throw std::invalid_argument("leave-one-out scores need the sample space");
+  // The diagonal of (K + sI)⁻¹, less its part along u if that belongs to an intercept.
+  virtual Eigen::ArrayXd inverse_diagonal() = 0;
+
+  // The trace of K(K + sI)⁻¹.
+  virtual double degrees_of_freedom() = 0;
+
+  // The leverage that each of these scaled rows would have at a weight of one. Feature space only.
+  virtual Eigen::ArrayXd leverages(In<double>) {
+    throw std::invalid_argument("the leverages of other rows need the feature space");
   }
 };
 
-// `grams` stacks the Kₖ. The ridge refers to its arguments, and does not copy them.
+// `grams` stacks the Kₖ, with the rows' own columns included. A ridge refers to its arguments, and
+// does not copy them.
 template <typename T>
 std::unique_ptr<Ridge> make_sample_ridge(const Context& context, ConstMapped<T> grams,
                                          const Vector<double>& root_weights, bool centred);
 
 template <typename T>
-std::unique_ptr<Ridge> make_feature_ridge(const Context& context, const Rows<T>& rows);
+std::unique_ptr<Ridge> make_feature_ridge(const Context& context, const Rows<T>& rows,
+                                          const Labels& labels, bool centred);
 
 // Overwrites the upper triangle with its Cholesky factor. Throws Breakdown if that fails, or if a
 // pivot has lost too many of its digits to cancellation.

@@ -5,6 +5,8 @@
 
 #include "linalg/cholesky.h"
 #include "linalg/products.h"
+#include "lwdr/anchors.h"
+#include "lwdr/rule_calibration.h"
 
 namespace viewfold::lwdr {
 namespace {
@@ -17,8 +19,6 @@ constexpr double kMetricFloor = 0.03;
 constexpr double kRoundingFloor = 1e-10;
 // How much more the distance to a class's nearest anchors counts than that to its mean.
 constexpr double kNeighbourWeight = 6;
-// A subsample with fewer rows of a class than this, and not all of them, does not stand for it.
-constexpr Index kFewestAnchors = 16;
 // The cosine rule adds this distance, so that class weights decide between equal cosines.
 constexpr double kTieDistance = 1e-6;
 
@@ -34,7 +34,7 @@ Vector<double> class_totals(const ClassRows& rows) {
 
 struct ClassGeometry {
   Matrix<double> means;
-  // MMᵀ = (within-class covariance + floor · mean eigenvalue of the total covariance · I)⁻¹
+  // MMᵀ = (within-class covariance + floor · the diagonal of the total covariance)⁻¹
   Matrix<double> metric;
   double mean_square;  // of the lengths of the features, in that metric
 };
@@ -60,10 +60,12 @@ ClassGeometry class_geometry(const Context& context, ClassRows& rows, const Vect
   mirror_upper<double>(context, within);
 
   const Eigen::RowVectorXd centre = shares.transpose().lazyProduct(found.means);
-  const double between = shares.dot((found.means.rowwise() - centre).rowwise().squaredNorm());
+  // Each feature has its own floor: that of a small class varies little, and is no less telling.
+  const Eigen::RowVectorXd between =
+      shares.transpose().lazyProduct((found.means.rowwise() - centre).cwiseAbs2().eval());
   Matrix<double> factor = within;
-  factor.diagonal().array() +=
-      kMetricFloor * (within.trace() + between) / c + kRoundingFloor * centre.squaredNorm();
+  factor.diagonal().array() += kMetricFloor * (within.diagonal() + between.transpose()).array() +
+                               kRoundingFloor * centre.squaredNorm();
   if (cholesky<double>(context, factor)) solve_backward<double>(context, factor, found.metric);
 
   Matrix<double> whitened(class_count, c), spread(c, c);
@@ -74,43 +76,6 @@ ClassGeometry class_geometry(const Context& context, ClassRows& rows, const Vect
   return found;
 }
 
-// The subsample is drawn from all rows, and few of it may have the views of this model.
-bool stands_for(const ClassRows& subsample, const Vector<double>& totals) {
-  constexpr double kAllButRounding = 0.999;
-  const Vector<double> held = class_totals(subsample);
-  for (Index j = 0; j < totals.size(); ++j) {
-    const Index size = subsample.class_bounds[j + 1] - subsample.class_bounds[j];
-    if (size < kFewestAnchors && held[j] < kAllButRounding * totals[j]) return false;
-  }
-  return true;
-}
-
-ClassRows one_row_each(const Matrix<double>& means) {
-  Bounds bounds(means.rows() + 1);
-  std::iota(bounds.begin(), bounds.end(), 0);
-  return {means, bounds, Vector<double>::Ones(means.rows())};
-}
-
-// Whole weights become copies, if that at most doubles the rows: equal weights score much faster.
-ClassRows with_copies(ClassRows rows) {
-  const Vector<double>& weights = rows.weights;
-  const double total = weights.sum();
-  const auto is_whole = [](double weight) { return weight == std::floor(weight); };
-  if (total <= weights.size() || total > 2 * weights.size() ||
-      !std::all_of(weights.data(), weights.data() + weights.size(), is_whole))
-    return rows;
-  const Index count = static_cast<Index>(total);
-  ClassRows copies{Matrix<double>(count, rows.features.cols()), {0}, Vector<double>::Ones(count)};
-  for (Index j = 0, at = 0; j < count_parts(rows.class_bounds); ++j) {
-    for (Index i = rows.class_bounds[j]; i < rows.class_bounds[j + 1]; ++i) {
-      for (Index copy = 0; copy < weights[i]; ++copy)
-        copies.features.row(at++) = rows.features.row(i);
-    }
-    copies.class_bounds.push_back(at);
-  }
-  return copies;
-}
-
 Matrix<double> in_metric(const Context& context, const Matrix<double>& points,
                          const Matrix<double>& metric) {
   Matrix<double> mapped(points.rows(), points.cols());
@@ -118,59 +83,73 @@ Matrix<double> in_metric(const Context& context, const Matrix<double>& points,
   return mapped;
 }
 
-}  // namespace
+// A class weight w divides that class's distances by w^(2/c), which in c dimensions multiplies the
+// volume within a given distance by w. Only the ratios of the weights count.
+void set_cosine_gains(const Vector<double>& class_weights, Rule& rule) {
+  const Eigen::ArrayXd logs = class_weights.array().log();
+  rule.gain = (-2.0 / logs.size() * (logs - logs.mean())).exp();
+  rule.bias = 1 - kTieDistance * (rule.gain.array() - rule.gain.minCoeff());
+}
 
-Rule fit_rule(const Context& context, ClassRows training, ClassRows subsample,
-              const RuleOptions& options) {
-  const Vector<double> totals = class_totals(training);
-  const ClassGeometry geometry = class_geometry(context, training, totals, options.offset);
-  subsample.features.rowwise() += options.offset.transpose();
-  ClassRows anchors =
-      stands_for(subsample, totals) ? std::move(subsample) : one_row_each(geometry.means);
-  if (!options.leave_one_out) anchors = with_copies(std::move(anchors));
-  const Vector<double> stored = class_totals(anchors);
-  const Vector<double>& weights = options.class_weights;
-  const Index class_count = totals.size();
-  double mean_log_weight = 0, weighted_total = 0;
-  for (Index j = 0; j < class_count; ++j) {
-    mean_log_weight += std::log(weights[j]) / class_count;
-    weighted_total += weights[j] * totals[j];
-  }
-  // A class weight w divides that class's distances by w^(2/c), which in c dimensions multiplies
-  // the volume within a given distance by w. Only the ratios of the weights count.
-  const auto gain_of = [&](double weight) {
-    return std::exp(-2.0 / class_count * (std::log(weight) - mean_log_weight));
-  };
-  const double least_gain =
-      gain_of(*std::max_element(weights.data(), weights.data() + class_count));
+ClassRows one_row_each(const Matrix<double>& centres) {
+  Bounds bounds(centres.rows() + 1);
+  std::iota(bounds.begin(), bounds.end(), 0);
+  return {centres, bounds, Vector<double>::Ones(centres.rows())};
+}
 
-  Rule rule;
-  rule.quotas = rule.bias = rule.gain = stored;
-  for (Index j = 0; j < class_count; ++j) {
-    const double gain = gain_of(weights[j]);
-    if (options.neighbours > 0) {
-      rule.quotas[j] = std::min<double>(options.neighbours, stored[j]);
-      rule.bias[j] = 1 - kTieDistance * (gain - least_gain);
-      rule.gain[j] = gain;
-    } else {
-      rule.quotas[j] = std::min(std::max(std::floor(std::sqrt(stored[j])), 1.0), stored[j]);
-      rule.bias[j] = std::log(weights[j] * totals[j] / weighted_total);
-      rule.gain[j] = kNeighbourWeight * geometry.mean_square * gain;
-    }
-  }
-  if (options.neighbours > 0) {
-    rule.anchors = std::move(anchors.features);
-    rule.metric.resize(0, options.offset.size());
-    rule.centres.resize(0, options.offset.size());
-  } else {
-    rule.anchors = in_metric(context, anchors.features, geometry.metric);
-    rule.metric = geometry.metric;
-    rule.centres = in_metric(context, geometry.means, geometry.metric);
-  }
+void set_anchors(ClassRows anchors, Rule& rule) {
+  rule.anchors = std::move(anchors.features);
   for (auto anchor : rule.anchors.rowwise()) anchor.normalize();
-  rule.offset = options.offset;
   rule.class_bounds = std::move(anchors.class_bounds);
   rule.weights = std::move(anchors.weights);
+}
+
+}  // namespace
+
+Rule fit_rule(const Context& context, ClassRows training, ClassRows anchors,
+              const LeftOutRows& left_out, const RuleOptions& options, Vector<double>* hits) {
+  const Vector<double> totals = class_totals(training), stored = class_totals(anchors);
+  const Bounds bounds = anchors.class_bounds;
+  anchors.features.rowwise() += options.offset.transpose();
+  Rule rule;
+  rule.offset = options.offset;
+  if (options.neighbours > 0) {
+    rule.metric.resize(0, options.offset.size());
+    rule.centres = rule.metric;
+    rule.quotas = stored.cwiseMin(options.neighbours);
+    set_cosine_gains(options.class_weights, rule);
+  } else {
+    const ClassGeometry geometry = class_geometry(context, training, totals, options.offset);
+    anchors.features = in_metric(context, anchors.features, geometry.metric);
+    rule.metric = geometry.metric;
+    rule.centres = in_metric(context, geometry.means, geometry.metric);
+    rule.quotas = stored.array().sqrt().floor().max(1).min(stored.array());
+    rule.gain.setConstant(totals.size(), kNeighbourWeight * geometry.mean_square);
+    rule.bias.setZero(totals.size());
+  }
+  set_anchors(anchors, rule);
+
+  const Vector<double> sizes = totals.cwiseProduct(options.class_weights),
+                       priors = sizes / sizes.sum();
+  const Matrix<double> scores =
+      options.neighbours > 0
+          ? calibrate_cosine_rule(context, left_out, priors, rule)
+          : calibrate_default_rule(context, left_out, totals.cwiseMax(stored), priors, rule);
+  if (hits) {
+    hits->resize(scores.rows());
+    for (Index i = 0; i < scores.rows(); ++i) {
+      const Index own = left_out.classes[i];
+      const bool has_others = bounds[own + 1] - bounds[own] > 1;
+      (*hits)[i] = has_others && (scores.row(i).array() >= scores(i, own)).count() == 1;
+    }
+    return rule;
+  }
+  if (!rule.gain.any()) {
+    anchors = one_row_each(rule.centres);
+    rule.quotas.setOnes();
+  }
+  if (options.hide_anchors) move_to_group_means(anchors);
+  set_anchors(with_copies(std::move(anchors)), rule);
   return rule;
 }
 

@@ -1,7 +1,11 @@
 // The classification rules. A sample's features f become the point p = (f + offset) · metric. With
 // r the mean cosine distance from p to the nearest anchors of class j:
 //
-//     score[j] = bias[j] − gain[j]·r − ½‖p − centres[j]‖²
+//     cost[j] = gain[j]·r + ½‖p − centres[j]‖²
+//     score[j] = bias[j] − sharpness · log(1 + cost[j]/reach)
+//
+// These scores are log probabilities, but for a constant. With a reach of zero the score is
+// bias[j] − cost[j] instead, and the log probabilities are the scores times the sharpness.
 #pragma once
 
 #include "linalg/matrix.h"
@@ -19,6 +23,7 @@ struct RuleOf {
   V quotas;   // how many samples each class averages over
   V bias, gain;
   M centres;  // without rows, the last term is left out
+  double sharpness = 1, reach = 0;
 };
 
 using Rule = RuleOf<Matrix<double>, Vector<double>>;
@@ -31,9 +36,17 @@ inline MappedRule mapped(const Rule& rule) {
   const auto matrix = [](const Matrix<double>& m) {
     return ConstMapped<double>(m.data(), m.rows(), m.cols(), {m.cols()});
   };
-  return {vector(rule.offset), matrix(rule.metric),  matrix(rule.anchors),
-          rule.class_bounds,   vector(rule.weights), vector(rule.quotas),
-          vector(rule.bias),   vector(rule.gain),    matrix(rule.centres)};
+  return {vector(rule.offset),
+          matrix(rule.metric),
+          matrix(rule.anchors),
+          rule.class_bounds,
+          vector(rule.weights),
+          vector(rule.quotas),
+          vector(rule.bias),
+          vector(rule.gain),
+          matrix(rule.centres),
+          rule.sharpness,
+          rule.reach};
 }
 
 // Features of rows that are sorted by class. A class may have no rows.
@@ -43,20 +56,35 @@ struct ClassRows {
   Vector<double> weights;
 };
 
+// Some training rows, as a fit without each of them would see it.
+struct LeftOutRows {
+  Matrix<double> features;
+  Matrix<double> seen;  // their features in the fit itself
+  std::vector<Index> classes;
+  std::vector<Index> anchors;  // or −1 for a row that is none
+  Vector<double> removed;      // the weight that each takes from its anchor
+  Vector<double> weights;      // in the calibration
+};
+
 struct RuleOptions {
   Index neighbours;              // 0 for the default rule, else the plain cosine rule's count
   Vector<double> offset;         // for each feature
   Vector<double> class_weights;  // for each class
-  bool leave_one_out = false;    // anchor i must be row i of the subsample
+  bool hide_anchors = false;     // replace them by the means of small groups
 };
 
-// `training` has all rows, each times the root of its weight. A row of weight zero is a scatter
-// row, and is not multiplied. `subsample` has plain features, which become the anchors.
-Rule fit_rule(const Context& context, ClassRows training, ClassRows subsample,
-              const RuleOptions& options);
+// A rule that is calibrated on the left-out rows. `training` has all rows, each times the root of
+// its weight. A row of weight zero is a scatter row, and is not multiplied. `anchors` has plain
+// features. Unless it is null, `hits` gets 1 for each left-out row that the rule gets right, else
+// 0.
+Rule fit_rule(const Context& context, ClassRows training, ClassRows anchors,
+              const LeftOutRows& left_out, const RuleOptions& options,
+              Vector<double>* hits = nullptr);
 
-// With `leave_one_out`, row i is scored without anchor i. A class with no other anchor scores NaN.
+// If the features are those of `left_out`, a class that has no anchor left scores NaN.
 void class_scores(const Context& context, In<double> features, const MappedRule& rule,
-                  Out<double> scores, bool leave_one_out = false);
+                  Out<double> scores, const LeftOutRows* left_out = nullptr);
+
+void to_log_probabilities(const Context& context, const MappedRule& rule, Out<double> scores);
 
 }  // namespace viewfold::lwdr

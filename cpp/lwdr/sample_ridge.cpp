@@ -30,6 +30,7 @@ class SampleRidge final : public Ridge {
   void factorise(const Vector<double>& weights, double shift) override {
     weights_ = weights;
     shift_ = shift;
+    diagonal_.resize(0);
     raise_ = weights.dot(mean_diagonals_);
     parallel_blocks(context_, n_, 16, kStreamCost * grams_.size() / 2,
                     [&](Index first, Index size) {
@@ -109,14 +110,16 @@ class SampleRidge final : public Ridge {
     return sum;
   }
 
-  // Row i of the residual grows by 1/(1 − hᵢᵢ) = 1/(s Nᵢᵢ), where N is the inverse less its part
-  // along u, which belongs to the intercept.
-  Matrix<double> left_out_residuals() override {
-    const Eigen::ArrayXd whole = inverse_diagonal<T>(context_, factor_);
+  Eigen::ArrayXd inverse_diagonal() override {
+    if (diagonal_.size()) return diagonal_;
+    const Eigen::ArrayXd whole = viewfold::inverse_diagonal<T>(context_, factor_);
     const Eigen::ArrayXd along =
         direction_.template cast<double>().array().square() / (shift_ + raise_);
-    const Eigen::ArrayXd own = (whole - along).max(std::numeric_limits<T>::epsilon() * whole);
-    return dual_.template cast<double>().array().colwise() / own;
+    return diagonal_ = (whole - along).max(std::numeric_limits<T>::epsilon() * whole);
+  }
+
+  double degrees_of_freedom() override {
+    return n_ - direction_.squaredNorm() - shift_ * inverse_diagonal().sum();
   }
 
  private:
@@ -130,6 +133,7 @@ class SampleRidge final : public Ridge {
   Vector<T> direction_;  // u/‖u‖, or zero without an intercept
   double shift_ = 0, raise_ = 0;
   Matrix<T> dual_, transposed_;
+  Eigen::ArrayXd diagonal_;  // of the inverse, once it is known
 };
 
 }  // namespace

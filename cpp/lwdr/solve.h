@@ -1,4 +1,4 @@
-// The two ADMM schedules, and the plain ridge fit that judges a scaling.
+// The two ADMM schedules, and the plain ridge fits that stand in for them.
 #pragma once
 
 #include "lwdr/problem.h"
@@ -15,9 +15,31 @@ Solution solve_admm(const Context& context, const Labels& labels, const Options&
 Solution solve_paper(const Context& context, const Labels& labels, const Options& options,
                      Ridge& ridge);
 
-// The ridge fit of Y, with an intercept and left-out features. If view weights are learned,
-// they first take one Newton step, which is most of the way to a full fit's. Throws Breakdown.
-Solution left_out_ridge(const Context& context, const Labels& labels, const Vector<double>& weights,
-                        double shift, bool learn_view_weights, Ridge& ridge);
+// The ridge fit of Y with the shift 4β, which LWDR is without its α and γ terms. If view weights
+// are learned, they first take one Newton step, which is most of the way. Throws Breakdown.
+Solution solve_ridge(const Context& context, const Labels& labels, const Options& options,
+                     Ridge& ridge);
+
+// The shift of the ridge fit that is most like an LWDR fit with these errors, ‖Y − ZW − ubᵀ‖.
+double like_shift(const Options& options, double error, Index class_count);
+
+// What some rows do to the ridge fit that is most like a solution. Leaving a row out moves its
+// features by gain · h/(1 − h) · (features − targets), where h is its leverage times its weight.
+struct Influence {
+  Matrix<double> features;
+  Vector<double> leverages;
+  double gain;  // how far the solution's features spread, over the ridge fit's
+  double degrees_of_freedom;
+};
+
+// Of the scaled `rows`, whose own columns have the squares `unknown`. Without any, it is of the
+// problem's own rows. Throws Breakdown.
+Influence influence(const Context& context, const Labels& labels, Options options,
+                    const Solution& solution, Ridge& ridge, In<double> rows, In<double> unknown);
+
+// For each view, the margins of the `picks` among its rows under a ridge fit on these alone.
+// `grams` stacks the views' matrices. A view whose fit breaks down gets zeros.
+Matrix<double> margins_by_view(const Context& context, In<double> grams, const Labels& picks,
+                               double shift);
 
 }  // namespace viewfold::lwdr

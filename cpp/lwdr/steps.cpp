@@ -101,7 +101,8 @@ Matrix<double> Steps::left_out() const {
   const double total = u.squaredNorm();
   // Keeps a row that holds nearly all the weight from dividing by zero.
   constexpr double kLeastOthersShare = 1e-9;
-  Matrix<double> features = b - ridge_.left_out_residuals();
+  // Row i of the residual sA grows by 1/(1 − hᵢᵢ), which is one over s times that diagonal.
+  Matrix<double> features = b.array() - dual_.array().colwise() / ridge_.inverse_diagonal();
   for (Index i = 0; i < b.rows(); ++i) {
     const double others = std::max(total - u[i] * u[i], kLeastOthersShare * total);
     features.row(i) /= u[i];
@@ -116,6 +117,13 @@ void Steps::finish(Solution& solution) const {
   solution.view_norms = weights_.cwiseProduct(gains_.cwiseSqrt());
   solution.intercept = intercept_;
   solution.fitted = *ridge_targets_ - shift_ * dual_;
+  if (labels_.unknown.size()) {
+    // The own columns are centred too. Their mean is the same for all rows, so it is an intercept.
+    const Matrix<double> own = labels_.unknown.lazyProduct(weights_).asDiagonal() * dual_;
+    Matrix<double> unused;
+    solution.fitted -= own;
+    if (options_.fit_intercept) solution.intercept -= remove_mean(own, unused);
+  }
   if (options_.leave_one_out) solution.left_out = left_out();
 }
 

@@ -72,7 +72,7 @@ class Steps {
                       const Matrix<double>& multiplier) const;
 
   // Each row's features, had the latest ridge step not seen that row, less the others' mean. The
-  // mean of all rows would give the row's own label away. Sample space only.
+  // mean of all rows would give the row's own label away.
   Matrix<double> left_out() const;
 
   // Fills in the model of the latest ridge step.

@@ -55,23 +55,26 @@ ConstMapped<T> tile_of(const Rows<T>& rows, Index row, Index col, Index height, 
 }
 
 template <typename T>
-void project_sparse(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out) {
-  Matrix<double> offsets = Matrix<double>::Zero(rows.view_count(), out.cols());
+void project_sparse(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out,
+                    bool by_view) {
+  const Index c = coefficients.cols(), step = by_view ? c : 0;
+  Matrix<double> offsets = Matrix<double>::Zero(rows.view_count(), c);
   for (Index k = 0; rows.centre && k < rows.view_count(); ++k) {
     for (Index j = rows.views[k]; j < rows.views[k + 1]; ++j) {
       offsets.row(k) +=
           rows.centre[j] * rows.scale_at(j) * coefficients.row(j).template cast<double>();
     }
   }
-  const double work = rows.entries() * (kScalarCost + kStreamCost * out.cols());
+  const double work = rows.entries() * (kScalarCost + kStreamCost * c);
   parallel_blocks(context, rows.count, 64, work, [&](Index first, Index size) {
     Eigen::RowVectorXd sum(out.cols());
     for (Index i = first; i < first + size; ++i) {
       sum.setZero();
       for (Index k = 0; k < rows.view_count(); ++k)
-        sum -= rows.root_weight_at(i, k) * offsets.row(k);
-      rows.for_each_stored(i, [&](Index, Index j, double x) {
-        sum += x * rows.scale_at(j) * coefficients.row(j).template cast<double>();
+        sum.segment(k * step, c) -= rows.root_weight_at(i, k) * offsets.row(k);
+      rows.for_each_stored(i, [&](Index k, Index j, double x) {
+        sum.segment(k * step, c) +=
+            x * rows.scale_at(j) * coefficients.row(j).template cast<double>();
       });
       out.row(i) = sum.cast<T>();
     }
@@ -130,17 +133,22 @@ void densify(const Context& context, const Rows<T>& rows, Out<T> out) {
 }
 
 template <typename T>
-void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out) {
-  if (rows.sparse()) return project_sparse<T>(context, rows, coefficients, out);
+void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out,
+             bool by_view) {
+  if (rows.sparse()) return project_sparse<T>(context, rows, coefficients, out, by_view);
   constexpr Index kHeight = 48, kDepth = 512;
-  const double work = rows.entries() * (kStreamCost + out.cols());
+  const Index c = coefficients.cols();
+  const Bounds parts = by_view ? rows.views : Bounds{0, rows.width()};
+  const double work = rows.entries() * (kStreamCost + c);
   parallel_blocks(context, rows.count, kHeight, work, [&](Index first, Index size) {
     Workspace<T> spare(size, std::min(kDepth, rows.width()));
-    for (Index col = 0; col < rows.width(); col += kDepth) {
-      const Index depth = std::min(kDepth, rows.width() - col);
-      multiply<T>(context, tile_of(rows, first, col, size, depth, spare),
-                  coefficients.middleRows(col, depth), out.middleRows(first, size),
-                  col ? Update::kAdd : Update::kSet);
+    for (Index k = 0; k < count_parts(parts); ++k) {
+      for (Index col = parts[k]; col < parts[k + 1]; col += kDepth) {
+        const Index depth = std::min(kDepth, parts[k + 1] - col);
+        multiply<T>(context, tile_of(rows, first, col, size, depth, spare),
+                    coefficients.middleRows(col, depth), out.block(first, k * c, size, c),
+                    col > parts[k] ? Update::kAdd : Update::kSet);
+      }
     }
   });
 }
@@ -172,10 +180,10 @@ void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T
   });
 }
 
-#define VIEWFOLD_INSTANTIATE(T)                                            \
-  template void load_tile<T>(const Rows<T>&, Index, Index, Out<T>);        \
-  template void densify<T>(const Context&, const Rows<T>&, Out<T>);        \
-  template void project<T>(const Context&, const Rows<T>&, In<T>, Out<T>); \
+#define VIEWFOLD_INSTANTIATE(T)                                                  \
+  template void load_tile<T>(const Rows<T>&, Index, Index, Out<T>);              \
+  template void densify<T>(const Context&, const Rows<T>&, Out<T>);              \
+  template void project<T>(const Context&, const Rows<T>&, In<T>, Out<T>, bool); \
   template void back_project<T>(const Context&, const Rows<T>&, In<T>, Out<T>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)

@@ -97,9 +97,10 @@ void load_tile(const Rows<T>& rows, Index row, Index col, Out<T> tile);
 template <typename T>
 void densify(const Context& context, const Rows<T>& rows, Out<T> out);
 
-// out = Z · coefficients
+// out = Z · coefficients. With `by_view`, each view's share has its own block of columns instead.
 template <typename T>
-void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out);
+void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out,
+             bool by_view = false);
 
 // out = Zᵀ · dual
 template <typename T>

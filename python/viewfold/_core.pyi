@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 
 from numpy import ndarray
 
+from viewfold._classify.anchors import LeftOut as LeftOutRows
 from viewfold._classify.settings import Settings
+from viewfold._classify.view_features import ViewFeatures
 from viewfold._cluster.factorize import Objective
 from viewfold._cluster.groups import Groups
 from viewfold._cluster.products import InnerProducts
@@ -36,6 +38,18 @@ class CsrArrays:
     indices: ndarray
     indptr: ndarray
 
+class CellSurvey:  # cpp/rows/cells.h
+    count: ndarray
+    mean: ndarray
+    low: ndarray
+    high: ndarray
+    sound_low: ndarray
+    sound_high: ndarray
+
+class Solved:
+    root: ndarray  # upper triangular, with rootᵀ root = the matrix
+    solution: ndarray
+
 def openmp_threads() -> int: ...
 def scan_rows(rows: Rows, with_keys: bool, threads: int, /) -> RowScan: ...
 def column_moments(rows: Rows, scaling: Scaling | None, threads: int, /) -> Moments: ...
@@ -45,13 +59,17 @@ def scale_in_place(rows: Samples, scaling: Scaling, threads: int, /) -> ndarray:
 def sparsify(rows: Rows, scaling: Scaling | None, threads: int, /) -> CsrArrays: ...
 def sample_grams(rows: Rows, scaling: Scaling | None, threads: int, /) -> ndarray: ...
 def project(rows: Rows, scaling: Scaling | None, right: ndarray, threads: int, /) -> ndarray: ...
+def project_views(
+    rows: Rows, scaling: Scaling | None, right: ndarray, threads: int, /
+) -> ndarray: ...
+def survey_cells(rows: Samples, threads: int, /) -> CellSurvey: ...
+def solve_positive(matrix: ndarray, right: ndarray, threads: int, /) -> Solved: ...
 def back_project(
     rows: Rows, scaling: Scaling | None, dual: ndarray, threads: int, /
 ) -> ndarray: ...
 def row_major(values: ndarray, threads: int, /) -> ndarray: ...
 
 class LeftOut:  # cpp/lwdr/margins.h and hits.h
-    features: ndarray
     hits: ndarray
     margins: ndarray
     mean_margin: float
@@ -59,6 +77,13 @@ class LeftOut:  # cpp/lwdr/margins.h and hits.h
 class Subsample:  # cpp/lwdr/subsample.h
     rows: ndarray
     weights: ndarray
+    shares: ndarray
+
+class Influence:  # cpp/lwdr/solve.h
+    features: ndarray
+    leverages: ndarray
+    gain: float
+    degrees_of_freedom: float
 
 class Solution:  # cpp/lwdr/problem.h
     space: str
@@ -69,10 +94,16 @@ class Solution:  # cpp/lwdr/problem.h
     intercept: ndarray
     fitted: ndarray
     left_out: LeftOut | None
+    influence: Influence  # None unless asked for
     objectives: ndarray
     gap: float
 
 class Rule: ...  # the fields of cpp/lwdr/rule.h
+
+class PatternModel:  # cpp/lwdr/pattern.h
+    coefficients: ndarray
+    intercept: ndarray
+    rule: Rule
 
 def solve_in_sample_space(
     grams: ndarray,
@@ -80,33 +111,38 @@ def solve_in_sample_space(
     settings: Settings,
     start_weights: ndarray,
     leave_one_out: bool,
+    with_influence: bool,
     progress: Progress,
 ) -> Solution: ...
 def solve_in_feature_space(
     samples: Samples,
-    scaling: Scaling,
+    scaling: Scaling | None,
     single_precision: bool,
     settings: Settings,
     start_weights: ndarray,
+    leave_one_out: bool,
+    probes: Samples | None,
     progress: Progress,
 ) -> Solution: ...
-def left_out_ridge(
-    grams: ndarray, targets: Samples, settings: Settings, start_weights: ndarray, ridge: float, /
-) -> LeftOut | None: ...
-def subsample(rows: Samples, limit: int, /) -> Subsample | None: ...
+def margins_by_view(grams: ndarray, targets: Samples, shift: float, threads: int, /) -> ndarray: ...
+def subsample(rows: Samples, limit: int, /) -> Subsample: ...
 def reduce_strata(
     rows: Samples, scaling: Scaling, stratum_bounds: ndarray, threads: int, /
 ) -> ndarray | None: ...
 def fit_rule(
     training: Samples,
     fitted: ndarray,
-    subsample: Samples,
+    anchors: Samples,
+    left_out: LeftOutRows,
     offset: ndarray,
-    class_weights: ndarray,
-    n_neighbors: int,
-    threads: int,
+    hide_anchors: bool,
+    settings: Settings,
 ) -> Rule: ...
+def fit_patterns(
+    features: ViewFeatures, patterns: ndarray, settings: Settings, /
+) -> list[PatternModel | None]: ...
 def class_scores(features: ndarray, rule: Rule, threads: int, /) -> ndarray: ...
+def log_probabilities(features: ndarray, rule: Rule, threads: int, /) -> ndarray: ...
 
 class Neighbours:
     indices: ndarray

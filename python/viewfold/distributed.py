@@ -7,10 +7,12 @@ import dask
 import dask.array
 import numpy as np
 
+from viewfold._classify.batches import Batches
 from viewfold._classify.fit import fit_summary, require_classes
-from viewfold._classify.plan import open_scalings, require_room
+from viewfold._classify.plan import open_scalings
+from viewfold._classify.routes import require_room
 from viewfold._classify.settings import Settings
-from viewfold._classify.summary import Summary, merge, read_batches, summarise
+from viewfold._classify.summary import Summary, forms_for, merge, summarise
 from viewfold._data.samples import read_targets
 from viewfold._data.tables import read_new_table
 from viewfold._data.views import resolve_views
@@ -83,9 +85,9 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         raise ValueError("X has no rows.")
 
     scalings = open_scalings(settings)
-    require_classes(summary.rows_for(scalings[0]), settings)
+    require_classes(summary.rows, settings)
     with progress_bar(estimator.verbose, "LWDR", "gap") as progress:
-        estimator._store(fit_summary(summary, scalings, settings, progress), settings)
+        estimator._store(fit_summary(summary, scalings, settings, progress))
     return estimator
 
 
@@ -123,11 +125,12 @@ def _summarise_block(
         table = read_new_table(X, settings.views, "LWDR")
         given = read_targets(table, settings.views, X, y, sample_weight)
         require_room(given, settings)
-        return summarise(read_batches(given, settings), open_scalings(settings), settings)
+        batches = Batches(given, settings, is_whole=False)
+        return summarise(batches, forms_for(open_scalings(settings)), settings)
     except ValueError as error:
         raise ValueError(f"In block {number} of X, counting rows from its start: {error}") from None
 
 
 def _merge(settings: Settings, *parts: Summary | None) -> Summary | None:
     found = [part for part in parts if part is not None]
-    return merge(found, open_scalings(settings), settings) if found else None
+    return merge(found, forms_for(open_scalings(settings)), settings) if found else None

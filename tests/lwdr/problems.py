@@ -7,6 +7,9 @@ from bench.reference.lwdr import view_slices
 
 TIGHT = {"tol": 1e-12, "max_iter": 5000}
 
+# Without the low-rank term and the Huber loss, LWDR is ridge regression with a ridge of 4β.
+RIDGE = {"alpha": 0, "gamma": 1e6} | TIGHT
+
 
 def make_views(sizes=(8, 8, 8), widths=(4, 6, 3), seed=0, signal=1.0):
     """Gaussian classes in shuffled rows. Each view has less signal than the one before."""

@@ -25,25 +25,14 @@ def test_one_neighbour_is_the_papers_rule():
     assert_array_equal(model.predict(X[90:]), nearest.predict(model.transform(X[90:])))
 
 
-@pytest.mark.parametrize("n_neighbors", ["auto", 4, 1000])
+@pytest.mark.parametrize("n_neighbors", [4, 1000])
 def test_scores_are_mean_cosines_to_the_nearest_of_each_class(n_neighbors):
     X, y, widths = make_views((70, 20, 7), signal=0.5)
     model = LWDR(widths, n_neighbors=n_neighbors).fit(X, y)
     new = X[:37] + 0.3
-    stored, features = model.transform(X), model.transform(new)
-    if n_neighbors == "auto":
-        within = sum(np.cov(stored[y == c].T, ddof=0) * (y == c).mean() for c in range(3))
-        floor = 0.03 * stored.var(axis=0).mean()
-        metric = np.linalg.cholesky(np.linalg.inv(within + floor * np.eye(3)))
-        stored, features = stored @ metric, features @ metric
-    cosines = normalize(features) @ normalize(stored).T
+    cosines = normalize(model.transform(new)) @ normalize(model.transform(X)).T
     for c in range(3):
-        count = int((y == c).sum() ** 0.5) if n_neighbors == "auto" else n_neighbors
-        wanted = np.sort(cosines[:, y == c])[:, -count:].mean(axis=1)
-        if n_neighbors == "auto":
-            to_neighbours = 6 * (stored**2).sum(axis=1).mean() * (1 - wanted)
-            to_mean = ((features - stored[y == c].mean(axis=0)) ** 2).sum(axis=1) / 2
-            wanted = np.log((y == c).mean()) - to_mean - to_neighbours
+        wanted = np.sort(cosines[:, y == c])[:, -n_neighbors:].mean(axis=1)
         assert_close(model.decision_function(new)[:, c], wanted)
 
 

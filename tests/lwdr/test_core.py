@@ -12,11 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 
 from bench.reference import lwdr as reference
 from viewfold import LWDR, LWDRCV
+from viewfold._classify.anchors import LeftOut
+from viewfold._classify.subsample import with_odds
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
 from .problems import assert_close, make_views
+from .test_missing_views import with_gaps
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -54,6 +57,8 @@ def test_products_match_numpy_for_any_shape(seed):
     assert as_sparse.nnz == np.count_nonzero(Z)
     assert as_sparse.has_canonical_format
     assert_close(core.project(rows, scaling, right, 2), plain @ right, tolerance)
+    by_view = [plain[:, view] @ right[view] for view in reference.view_slices(widths)]
+    assert_close(core.project_views(rows, scaling, right, 2), np.hstack(by_view), tolerance)
     assert_close(core.back_project(rows, scaling, dual, 2), Z.T @ dual, tolerance)
     grams = [Z[:, view] @ Z[:, view].T for view in reference.view_slices(widths)]
     assert_close(core.sample_grams(rows, scaling, 3), grams, tolerance)
@@ -68,13 +73,30 @@ def test_the_subsample_has_the_smallest_keys_and_all_their_weight(seed):
     labels, limit = np.sort(rng.choice(4, 900, p=[0.8, 0.19, 0, 0.01])), rng.integers(1, 200)
     keys = rng.integers(2**64 - [40, 10**9][seed % 2], 2**64, 900, np.uint64)
     rows = Samples(None, None, keys=keys, labels=labels, weights=rng.random(900))
+    rows.odds = np.ones(900)
     found, wanted = core.subsample(rows, limit), []
     for label in range(4):
         for key in np.unique(keys[labels == label])[:limit]:
             copies = np.flatnonzero((labels == label) & (keys == key))
             wanted.append((copies[0], rows.weights[copies].sum()))
     assert_close(np.c_[found.rows, found.weights], wanted, 1e-14)
-    assert core.subsample(rows, np.bincount(labels).max()) is None
+    assert_array_equal(found.shares, found.weights)
+
+
+@pytest.mark.parametrize("spread", [0.5, 2, 4])
+def test_a_subsample_drawn_by_weight_stands_for_all_rows(spread):
+    rng = np.random.default_rng(0)
+    weights, errors = rng.lognormal(0, spread, 5000), []
+    rows = Samples(None, None, present=np.ones((5000, 1), bool), weights=weights)
+    rows.labels, is_light = np.zeros(5000, int), weights < np.quantile(weights, 0.98)
+    for _ in range(200):
+        rows.keys = rng.integers(2**64, size=5000, dtype=np.uint64)
+        found = core.subsample(with_odds(rows), 256)
+        errors.append(
+            np.average(is_light[found.rows], 0, found.shares) - np.average(is_light, 0, weights)
+        )
+    assert abs(np.mean(errors)) < 0.01
+    assert np.std(errors) < 0.07
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -138,6 +160,16 @@ def test_same_bits_on_any_number_of_threads(sizes, widths, params, container):
         assert_array_equal(other.decision_function(X[:900]), one.decision_function(X[:900]))
 
 
+@pytest.mark.parametrize(
+    ("sizes", "widths"), [((25,) * 8, (200, 5, 150)), ((900,) * 3, (40, 2, 30))]
+)
+def test_same_bits_with_missing_views_on_any_number_of_threads(sizes, widths):
+    X, y, widths = make_views(sizes, widths, signal=0.3)
+    X = with_gaps(X, widths)
+    one, three = (LWDR(widths, n_threads=threads).fit(X, y) for threads in (1, 3))
+    assert_array_equal(one.predict_proba(X), three.predict_proba(X))
+
+
 def test_tuning_gives_the_same_bits_on_any_number_of_threads():
     X, y, widths = make_views((70,) * 4, (100, 80))
     one, three = (LWDRCV(widths, alphas=[0.1], n_threads=threads).fit(X, y) for threads in (1, 3))
@@ -152,9 +184,12 @@ def corrupt(**arrays):
 
 X, LABELS, ONES = np.eye(4)[:, :3].copy(), np.array([0, 0, 1, 1]), np.ones(4)
 MODEL, GRAMS = LWDR([1, 2]).fit(X, LABELS), np.array([np.eye(4)] * 2)
-ROWS, SETTINGS, RULE = MODEL._summary_.rows, MODEL._settings_, MODEL._predictor_.rule
+ROWS, SETTINGS, RULE = MODEL._model_.summary.rows, MODEL._model_.settings, MODEL._model_.full.rule
 SCALING = Scaling(None, np.array([False, True]), np.zeros(3), np.ones(3))
-TARGETS, ANCHORS = replace(ROWS), replace(ROWS, values=X[:, :2].copy())
+TARGETS, ANCHORS = replace(ROWS, class_factors=ONES[:2]), replace(ROWS, values=X[:, :2].copy())
+FEATURES = MODEL._model_.to_save(False, 1).view_features
+LEFT_OUT = LeftOut(ANCHORS.values, ANCHORS.values, LABELS, np.arange(4), ONES, ONES)
+GAPPY, PROBES = replace(TARGETS, unknown=np.eye(4, 2)), Samples(X, None, unknown=np.eye(4, 2))
 BAD_TARGETS = [
     {"labels": LABELS[::-1]},
     {"labels": LABELS[:3]},
@@ -190,27 +225,44 @@ GOOD_CALLS = {
     "back_project": (ROWS, SCALING, np.ones((4, 2)), 1),
     "row_major": (np.asfortranarray(X), 1),
     "reduce_strata": (ROWS, Scaling(None, SCALING.unit_rows), np.array([0, 2, 4]), 1),
-    "solve_in_feature_space": (ROWS, SCALING, False, SETTINGS, ONES[:2] / 2, None),
-    "solve_in_sample_space": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, True, None),
-    "left_out_ridge": (GRAMS, TARGETS, SETTINGS, ONES[:2] / 2, 1.0),
+    "project_views": (ROWS, SCALING, np.ones((3, 2)), 1),
+    "survey_cells": (ROWS, 1),
+    "solve_positive": (np.eye(2), np.ones((2, 1)), 1),
+    "solve_in_feature_space": (ROWS, SCALING, False, SETTINGS, ONES[:2] / 2, False, PROBES, None),
+    "solve_in_sample_space": (GRAMS, GAPPY, SETTINGS, ONES[:2] / 2, True, True, None),
+    "margins_by_view": (GRAMS, TARGETS, 1.0, 1),
     "subsample": (TARGETS, 1),
-    "fit_rule": (TARGETS, ANCHORS.values, ANCHORS, 0 * ONES[:2], ONES[:2], 0, 1),
+    "fit_rule": (TARGETS, ANCHORS.values, ANCHORS, LEFT_OUT, 0 * ONES[:2], True, SETTINGS),
+    "fit_patterns": (FEATURES, np.eye(2, dtype=bool), SETTINGS),
+    "log_probabilities": (ANCHORS.values, RULE, 1),
     "class_scores": (ANCHORS.values, RULE, 1),
 }
 
 
-def spoiled(argument):
+BAD_SETTINGS = dict.fromkeys(GOOD_CALLS, ({"max_iter": 0}, {"beta": 0.0}))
+BAD_SETTINGS["fit_rule"] = [{"n_neighbors": -1}]
+
+
+def spoiled(argument, name):
     if argument is TARGETS or argument is ANCHORS:
         return [replace(argument, **change) for change in BAD_TARGETS]
+    if argument is GAPPY or argument is PROBES:
+        changes = [{"unknown": np.eye(3, 2)}, {"unknown": -np.eye(4, 2)}]
+        changes += BAD_TARGETS if argument is GAPPY else [{"values": X[:, :2]}]
+        return [replace(argument, **change) for change in changes]
+    if argument is LEFT_OUT or argument is FEATURES:
+        read = {name: x for name, x in vars(argument).items() if name not in ("origin", "centre")}
+        arrays = {name: x for name, x in read.items() if isinstance(x, np.ndarray)}
+        return [replace(argument, **{name: x[:-1]}) for name, x in arrays.items()]
     if argument is ROWS:
         return [replace(argument, **change) for change in BAD_ROWS]
     if isinstance(argument, Scaling):
         return [replace(argument, **change) for change in BAD_SCALINGS]
     if argument is SETTINGS:
-        return [replace(argument, max_iter=0), replace(argument, beta=0.0)]
+        return [replace(argument, **change) for change in BAD_SETTINGS[name]]
     if argument is RULE:
-        read = vars(RULE)
-        return [SimpleNamespace(**read | {name: value[:-1]}) for name, value in read.items()]
+        arrays = {name: value for name, value in vars(RULE).items() if np.ndim(value)}
+        return [SimpleNamespace(**vars(RULE) | {name: x[:-1]}) for name, x in arrays.items()]
     if not isinstance(argument, np.ndarray):
         return []
     if argument.ndim == 1:
@@ -240,6 +292,6 @@ def test_bindings_refuse_malformed_arguments(name):
     function, good = getattr(core, name), GOOD_CALLS[name]
     assert function(*good) is not None
     for i, argument in enumerate(good):
-        for bad in spoiled(argument):
+        for bad in spoiled(argument, name):
             with pytest.raises(ValueError, match=r"must|shape|range"):
                 function(*good[:i], bad, *good[i + 1 :])

@@ -38,6 +38,7 @@ def test_arrays_give_the_in_memory_model(client, scaling, hard):
     )
     whole = LWDR(widths, scaling=scaling, **TIGHT).fit(X, y, weights)
     assert_close(model.coef_, whole.coef_)
+    assert_close(model.predict_proba(X), whole.predict_proba(X), 1e-4)
     assert_array_equal(
         da.from_array(X, (500, -1)).map_blocks(model.predict, drop_axis=1, dtype=int).compute(),
         whole.predict(X),
@@ -55,6 +56,7 @@ def test_frames_with_names_gaps_and_empty_partitions(client):
     model = distributed.fit(LWDR({"b": "b", "a": "a"}, **TIGHT), parts[columns], parts["label"])
     whole = LWDR({"b": "b", "a": "a"}, **TIGHT).fit(frame[columns], frame["label"])
     assert_close(model.coef_, whole.coef_)
+    assert_close(model.predict_proba(frame[columns]), whole.predict_proba(frame[columns]), 1e-4)
     assert model.feature_names_in_.tolist() == columns
     assert model.classes_.tolist() == ["no", "yes"]
 

@@ -50,7 +50,6 @@ def test_bad_views(estimator, views, message):
 @pytest.mark.parametrize(
     ("columns", "value", "message"),
     [
-        (6, np.nan, "NaN in row 5, column 6 of view 'lipid'. Impute"),
         (2, -np.inf, "infinity in row 5, column 2 of view 'rna'"),
         (2, 1e200, "1e.200 in row 5, column 2 of view 'rna', which is too large"),
         (slice(None), np.nan, "Row 5 of X is NaN in every view"),

@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from scipy.linalg import orth
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import normalize
 
 from bench.reference.lwdr import view_slices
 from viewfold import LWDR, LWDRCV
+from viewfold._classify import model as model_module
 
-from .problems import TIGHT, assert_close, make_views
+from .problems import RIDGE, TIGHT, assert_close, make_views
 
 SIZES = pytest.mark.parametrize("sizes", [(6, 6, 6), (300, 200, 30)])
 
@@ -20,40 +24,53 @@ def with_gaps(X, widths, seed=0):
     return np.where(missing.repeat(widths, axis=1), np.nan, X)
 
 
+def patterns_of(X, widths):
+    """The rows and the columns of each pattern of X, and the widths of its views."""
+    present = ~np.isnan(X[:, [view.start for view in view_slices(widths)]])
+    for pattern in np.unique(present, axis=0):
+        yield (present == pattern).all(axis=1), pattern.repeat(widths), np.array(widths)[pattern]
+
+
 @SIZES
+@pytest.mark.parametrize("scaling", ["standard", "cosine", None])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_missing_view_is_its_mean_at_fit(sizes, container):
-    X, y, widths = make_views(sizes)
-    gappy = with_gaps(X + 1e6, widths)
-    filled = np.where(np.isnan(gappy), np.nanmean(gappy, axis=0), gappy)
-    model = LWDR(widths, scaling=None, **TIGHT)
-    assert_close(model.fit(container(gappy), y).coef_, model.fit(filled, y).coef_)
+def test_a_row_is_mapped_by_ridge_within_the_directions_of_its_views(sizes, scaling, container):
+    X, y, widths = make_views(sizes, (7, 12, 3, 1))
+    params = RIDGE | {"scaling": scaling, "learn_view_weights": False}
+    new = with_gaps(X[:40] + 0.1, widths)
+    found = LWDR(widths, **params).fit(container(X), y).transform(container(new))
+    scaled = []
+    for view in view_slices(widths):
+        rows = np.vstack([X[:, view], np.nan_to_num(new[:, view])])
+        rows = normalize(rows) if scaling == "cosine" and rows.shape[1] > 1 else rows
+        rows = rows - rows[: len(y)].mean(axis=0)
+        rows /= rows[: len(y)].std(axis=0) if scaling == "standard" else 1
+        rows /= np.sqrt(rows[: len(y)].var(axis=0).sum()) if scaling else 1
+        own = Ridge(0.4).fit(rows[: len(y)], np.eye(3)[y]).coef_.T
+        scaled.append(rows @ orth(own, 1e-8) @ orth(own, 1e-8).T if rows.shape[1] > 3 else rows)
+    Z, Z_new = np.vsplit(np.hstack(scaled), [len(y)])
+    for rows, columns, _ in patterns_of(new, widths):
+        if not columns.all():
+            wanted = Ridge(0.4).fit(Z[:, columns], np.eye(3)[y]).predict(Z_new[rows][:, columns])
+            assert_close(found[rows], wanted, 1e-5)
 
 
-@SIZES
+@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize(
     "params",
-    [
-        {},
-        {"scaling": "standard"},
-        {"scaling": "pareto", "kernel": "rbf"},
-        {"scaling": None, "fit_intercept": False},
-    ],
+    [{}, {"kernel": "rbf"}, {"scaling": None, "fit_intercept": False}, {"n_neighbors": 5}],
     ids=str,
 )
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_row_is_predicted_as_by_a_fit_on_its_own_views(sizes, params, container):
-    X, y, widths = make_views(sizes)
-    model = LWDR(widths, **params, **TIGHT).fit(X, y)
-    if len(y) > 400:  # reduced rows keep their scaling
-        params = params | {"scaling": model.scaling_}
-    new = with_gaps(X[:18] + 0.1, widths)
-    found = model.transform(container(new))
-    present = ~np.isnan(new[:, [view.start for view in view_slices(widths)]])
-    for pattern in np.unique(present, axis=0):
-        rows, columns = (present == pattern).all(axis=1), pattern.repeat(widths)
-        refit = LWDR(np.array(widths)[pattern], **params, **TIGHT).fit(X[:, columns], y)
-        assert_close(found[rows], refit.transform(new[rows][:, columns]), 1e-5)
+def test_a_row_is_predicted_about_as_well_as_by_a_fit_on_its_own_views(params, seed):
+    rng = np.random.default_rng(seed)
+    n, n_classes = rng.choice([60, 300]), rng.integers(2, 7)
+    X, y, widths = make_views((400,) * n_classes, rng.integers(1, [30, 8, 120]), seed, 0.8)
+    model, new = LWDR(widths, **params).fit(X[:n], y[:n]), with_gaps(X[n:], widths)
+    hits = 0
+    for rows, columns, own in patterns_of(new, widths):
+        refit = LWDR(own, **params).fit(X[:n, columns], y[:n])
+        hits += (refit.predict(new[rows][:, columns]) == y[n:][rows]).sum()
+    assert model.score(new, y[n:]) > hits / len(new) - 0.03
 
 
 def test_the_views_that_are_left_get_their_own_scaling():
@@ -62,8 +79,8 @@ def test_the_views_that_are_left_get_their_own_scaling():
     directions = rng.uniform(1, 2, 12) + 0.05 * rng.normal(size=(200, 12)) + np.eye(12)[y]
     lengths = (1 + y[:, None] + 0.3 * rng.normal(size=(200, 1))) * rng.uniform(1, 2, (200, 12))
     X = np.hstack([directions * rng.lognormal(0, 2, (200, 1)), lengths])
-    model, alone = LWDR([12, 12], **TIGHT).fit(X, y), LWDR(**TIGHT).fit(lengths, y)
-    assert model.scaling_ != alone.scaling_ == "standard"
+    model, alone = LWDR([12, 12], **RIDGE).fit(X, y), LWDR(**RIDGE).fit(lengths, y)
+    assert model.scaling_["view0"] != model.scaling_["view1"] == alone.scaling_ == "standard"
     X[:, :12] = np.nan
     assert_close(model.transform(X), alone.transform(lengths), 1e-5)
 
@@ -130,12 +147,23 @@ def test_contributions_add_up_to_the_features(kernel, scaling):
     assert_array_equal(shares[np.isnan(new[:, [0, 4, 10]])], 0)
 
 
-@pytest.mark.parametrize("scaling", ["auto", "cosine"])
+@pytest.mark.parametrize("scaling", ["standard", "cosine"])
 def test_weights_that_are_not_counts_average_one_over_the_rows_of_a_pattern(scaling):
     X, y, widths = make_views((20, 20), (40, 12))
     X[::3, 40:] = np.nan
     having, weights = ~np.isnan(X[:, 40]), np.full(40, 1 / 40)
-    model = LWDR(widths, scaling=scaling, **TIGHT).fit(X, y, weights)
-    alone = LWDR(scaling=scaling, **TIGHT).fit(X[having, 40:], y[having], weights[having])
+    model = LWDR(widths, scaling=scaling, **RIDGE).fit(X, y, weights)
+    alone = LWDR(scaling=scaling, **RIDGE).fit(X[having, 40:], y[having], weights[having])
     X[:, :40] = np.nan
     assert_close(model.transform(X[having]), alone.transform(X[having, 40:]), 1e-5)
+
+
+def test_many_patterns_give_each_row_the_answer_that_it_gets_alone(monkeypatch):
+    X, y, widths = make_views((30, 30, 30), (5,) * 8)
+    new, model = with_gaps(X, widths), LWDR(widths).fit(X, y)
+    together = model.predict_proba(new)
+    monkeypatch.setattr(model_module, "_CACHE_BYTES", 0)
+    model.fit(X, y)
+    assert_array_equal(together, model.predict_proba(new))
+    assert len(model._model_._by_pattern) <= 2
+    assert_array_equal(together, np.vstack([model.predict_proba(row[None]) for row in new]))

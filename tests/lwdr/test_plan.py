@@ -97,7 +97,7 @@ def first_rows_tried(model, X, y):
     ],
 )
 def test_choices_are_made_on_as_many_rows_as_the_manual_says(estimator, sizes, wanted):
-    X, y, _ = make_views(sizes, (12,))
+    X, y, _ = make_views(sizes, (12 if estimator is LWDR else 9,))  # LWDRCV then has no trial first
     X[:, 0] = y
     labels = first_rows_tried(estimator(), X, y)[:, 0]
     assert tuple(np.unique(labels, return_counts=True)[1]) == wanted
@@ -120,7 +120,7 @@ def test_a_narrow_view_keeps_its_lengths_for_rows_that_have_no_other_under_cosin
     body = [170, 70] * (1 + 0.2 * y[:, None]) * rng.normal(1, 0.13, (1800, 2))
     X = np.hstack([pixels * rng.lognormal(0, 2, (1800, 1)), body])
     model = LWDR([153, 2]).fit(X[:1500], y[:1500])
-    assert model.scaling_ == "cosine"
+    assert model.scaling_ == {"view0": "cosine", "view1": "standard"}
     X[:, :153] = np.nan
     assert model.score(X[1500:], y[1500:]) > 0.6  # the direction of `body` alone gives a third
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from bench.common import data
-from bench.lwdr import accuracy
+from bench.lwdr import accuracy, cohorts
+from viewfold import LWDR
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,28 @@ def test_tuning_reaches_its_target_on_handwritten(table):
 
 def test_a_missing_view_costs_no_more_than_never_having_it(table):
     assert (table["missing"] >= table["refit"] - 1.5).all()
+    assert table["missing"].mean() >= table["refit"].mean() - 1
+
+
+def mean_over_sets(data_dir, experiment, n_splits):
+    sets = (data.load_classification(data_dir, name, n_splits) for name in data.CLASSIFICATION)
+    return np.mean([cohorts.over_splits(found, experiment) for found in sets], axis=0)
+
+
+def test_probabilities_are_calibrated(data_dir):
+    _, loss, error = mean_over_sets(data_dir, cohorts.probabilities_of(LWDR), 5)
+    assert loss <= 0.53
+    assert error <= 0.05
+
+
+def test_training_rows_that_lack_the_heaviest_view_help(data_dir):
+    scores = mean_over_sets(data_dir, cohorts.blanked_in_training, 3).reshape(2, 2)
+    assert (scores[:, 0] > scores[:, 1]).all()
+
+
+def test_a_view_keeps_its_importance_when_some_training_rows_lack_it(data_dir):
+    whole, lacking = cohorts.importance_of_mrna(data_dir)
+    assert lacking >= 0.8 * whole
 
 
 def test_incomplete_samples_help(data_dir):

@@ -7,34 +7,20 @@ from sklearn.preprocessing import normalize
 
 from viewfold import LWDR
 
-from .problems import TIGHT, assert_close, make_views
+from .problems import assert_close, make_views
 
 
-@pytest.mark.parametrize("n_neighbors", ["auto", 3])
 @pytest.mark.parametrize("weights", [(1, 5, 1), (0.5, 1, 2, 1, 9)], ids=str)
-def test_class_weights_enter_the_scores_as_the_manual_says(n_neighbors, weights):
+def test_class_weights_enter_the_cosine_rule_as_the_manual_says(weights):
     c, weights = len(weights), np.array(weights)
     X, y, widths = make_views(10 + 6 * np.arange(c), signal=0.5)
-    model = LWDR(widths, class_weight=dict(enumerate(weights)), n_neighbors=n_neighbors).fit(X, y)
-    stored, features = model.transform(X), model.transform(X + 0.3)
-    shares = np.bincount(y) / len(y)
-    if n_neighbors == "auto":
-        within = sum(np.cov(stored[y == i].T, ddof=0) * shares[i] for i in range(c))
-        floor = 0.03 * stored.var(axis=0).mean()
-        metric = np.linalg.cholesky(np.linalg.inv(within + floor * np.eye(c)))
-        stored, features = stored @ metric, features @ metric
-    distances = 1 - normalize(features) @ normalize(stored).T
+    model = LWDR(widths, class_weight=dict(enumerate(weights)), n_neighbors=3).fit(X, y)
+    distances = 1 - normalize(model.transform(X + 0.3)) @ normalize(model.transform(X)).T
     # Only the ratios of the weights count here.
     divisors = (weights / np.exp(np.log(weights).mean())) ** (2 / c)
     for i in range(c):
-        count = int((y == i).sum() ** 0.5) if n_neighbors == "auto" else n_neighbors
-        r = np.sort(distances[:, y == i])[:, :count].mean(axis=1) / divisors[i]
-        wanted = 1 - r
-        if n_neighbors == "auto":
-            prior = weights[i] * shares[i] / (weights @ shares)
-            to_mean = ((features - stored[y == i].mean(axis=0)) ** 2).sum(axis=1) / 2
-            wanted = np.log(prior) - to_mean - 6 * (stored**2).sum(axis=1).mean() * r
-        assert_close(model.decision_function(X + 0.3)[:, i], wanted, 1e-5)
+        r = np.sort(distances[:, y == i])[:, :3].mean(axis=1) / divisors[i]
+        assert_close(model.decision_function(X + 0.3)[:, i], 1 - r, 1e-5)
 
 
 @pytest.mark.parametrize("heavy", range(3))
@@ -63,36 +49,38 @@ def test_a_class_of_a_few_repeated_rows_stores_them_whatever_their_weights():
     assert_allclose(model.decision_function(distinct)[np.arange(30), labels], 1)
 
 
-def fit_with_a_rare_view(rare, y, size):
-    """A nearest-sample model of `size` rows a class, of which only the first have `rare`."""
-    labels = np.r_[y, np.repeat(np.arange(3), size - np.bincount(y))]
-    X = np.full((len(labels), 1 + rare.shape[1]), np.nan)
-    X[:, 0], X[: len(y), 1:] = np.random.default_rng(0).normal(size=len(X)), rare
-    return LWDR([1, rare.shape[1]], n_neighbors=1, **TIGHT).fit(X, labels)
+def clumps(n_rows):
+    """Three classes in a plane, each of two opposite clumps. Their means say next to nothing."""
+    rng, clump = np.random.default_rng(0), np.arange(n_rows) % 6
+    angles = clump * np.pi / 3
+    X = np.c_[np.cos(angles), np.sin(angles)] + 0.02 * rng.normal(size=(n_rows, 2))
+    return X + 0.2 * np.c_[np.cos(2 * angles), -np.sin(2 * angles)], clump % 3
 
 
-def alone(rare):
-    return np.column_stack([np.full(len(rare), np.nan), rare])
+@pytest.mark.parametrize("size", [120, 6000])
+def test_stored_samples_follow_classes_that_their_means_cannot(size):
+    X, y = clumps(size + 300)
+    assert LWDR().fit(X[:size], y[:size]).score(X[size:], y[size:]) > 0.98
 
 
-@pytest.mark.parametrize(("having", "size"), [(140, 4000), (18, 450)])
-def test_class_means_stand_in_where_few_stored_samples_have_the_view(having, size):
-    # About ten a class do, which is a poor picture of classes that overlap.
-    rare, y, _ = make_views((having,) * 3, (4,))
-    model = fit_with_a_rare_view(rare, y, size)
-    features = model.transform(alone(rare))
-    means = [features[y == i].mean(axis=0) for i in range(3)]
-    assert_close(model.decision_function(alone(rare)), normalize(features) @ normalize(means).T)
+def test_they_do_so_too_in_a_wide_view_that_few_training_rows_have():
+    plane, y = clumps(6300)
+    noise = np.random.default_rng(1).normal(size=(6300, 5))
+    X = np.column_stack([noise[:, 0], np.tile(plane, 2) + 0.01 * noise[:, 1:]])
+    X[900:6000, 1:] = X[6000:, 0] = np.nan
+    assert LWDR([1, 4]).fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.95
 
 
-def test_a_few_dozen_stored_samples_follow_classes_that_their_means_cannot():
-    rng = np.random.default_rng(0)
-    clump = np.arange(1200) % 6
-    angles, y = clump * np.pi / 3, clump % 3  # a class has two opposite clumps
-    rare = np.c_[np.cos(angles), np.sin(angles)] + 0.02 * rng.normal(size=(1200, 2))
-    rare += 0.2 * np.c_[np.cos(2 * angles), -np.sin(2 * angles)]  # for a linear fit to find
-    model = fit_with_a_rare_view(rare[:900], y[:900], 2000)
-    assert model.score(alone(rare[900:]), y[900:]) > 0.95
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("light", [1e-9, 1e-3, 1, 20])
+@pytest.mark.parametrize("n_neighbors", ["auto", 5])
+def test_rows_of_next_to_no_weight_do_not_crowd_out_the_others(n_neighbors, light, seed):
+    X, y, widths = make_views((4000,) * (2 + seed), (3 + seed, 2), seed, signal=2)
+    y_train = np.r_[y[:200], (y[200:-1000] + 1) % (2 + seed)]
+    weights = light * np.r_[np.full(200, 1e6), np.ones(len(y) - 1200)]
+    model = LWDR(widths, n_neighbors=n_neighbors)
+    wanted = model.fit(X[:200], y[:200]).score(X[-1000:], y[-1000:])
+    assert model.fit(X[:-1000], y_train, weights).score(X[-1000:], y[-1000:]) > wanted - 0.04
 
 
 @pytest.mark.parametrize("sizes", [(3, 11, 6), (700, 100, 300)])

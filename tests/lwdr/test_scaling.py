@@ -134,3 +134,67 @@ def test_a_float32_column_that_varies_by_rounding_alone_is_constant(size, level,
     (model.partial_fit if streamed else model.fit)(X, y)
     assert not model.coef_[:, 0].any()
     assert model.coef_[:, 1].any()
+
+
+def views_of_two_kinds(n_rows, n_classes, width, seed):
+    """One view tells the classes by direction, under wild lengths, and one by length alone."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2 * n_classes, size=n_rows)
+    directions = (
+        3 + 1.5 * rng.normal(size=(n_classes, width))[y // 2] + rng.normal(size=(n_rows, width))
+    )
+    lengths = (1 + y[:, None] % 2) * rng.uniform(1, 2, (n_rows, width))
+    return np.hstack([directions * rng.lognormal(0, 1.5, (n_rows, 1)), lengths]), y
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("n_classes", "width"), [(2, 12), (3, 40)])
+@pytest.mark.parametrize(
+    ("n", "route"), [(150, "fit"), (3000, "fit"), (3000, "batches"), (150, "tuned")]
+)
+def test_each_view_gets_the_scaling_that_it_needs(n, route, n_classes, width, seed):
+    X, y = views_of_two_kinds(n + 1000, n_classes, width, seed)
+    views = {"directions": slice(width), "lengths": slice(width, None)}
+    model = LWDRCV(views, kernels=["linear"]) if route == "tuned" else LWDR(views, **TIGHT)
+    for rows in np.array_split(np.arange(n), 4 if route == "batches" else 1):
+        (model.partial_fit if route == "batches" else model.fit)(X[rows], y[rows])
+    assert model.scaling_["directions"] != model.scaling_["lengths"] == "standard"
+    assert model.score(X[n:], y[n:]) > 0.97
+    if route != "tuned":
+        named = LWDR(views, scaling=model.scaling_, **TIGHT).fit(X[:n], y[:n])
+        assert_close(model.coef_, named.coef_)
+
+
+@SIZES
+def test_scalings_can_be_named_by_view(sizes):
+    X, y, widths = make_views(sizes, (10, 4, 12))
+    names, blocks = ["pareto", "cosine", "standard"], np.hsplit(X + 2, [10, 14])
+    blocks = [normalize(blocks[0]), normalize(blocks[1]), blocks[2]]
+    blocks = [
+        (b - b.mean(0)) / b.std(0) ** power for b, power in zip(blocks, (0.5, 0, 1), strict=True)
+    ]
+    scaled = np.hstack([block / np.sqrt(block.var(axis=0).sum()) for block in blocks])
+    wanted = LWDR(widths, scaling=None, **TIGHT).fit_transform(scaled, y)
+    for scaling in names, dict(zip(["view0", "view1", "view2"], names, strict=True)):
+        assert_close(LWDR(widths, scaling=scaling, **TIGHT).fit_transform(X + 2, y), wanted)
+    assert LWDR(widths, scaling=["cosine"] * 3).fit(X, y).scaling_ == "cosine"
+
+
+def test_views_that_a_dict_leaves_out_are_scaled_as_they_need():
+    X, y = views_of_two_kinds(300, 2, 12, 0)
+    model = LWDR([12, 12], scaling={"view1": "standard"}).fit(X, y)
+    assert model.scaling_["view0"] in ("pareto", "cosine")
+
+
+@pytest.mark.parametrize(
+    ("scaling", "message"),
+    [
+        (["standard"], "1 entries"),
+        ({"view9": "cosine"}, "names"),
+        (["cosine", None, "auto"], "one of"),
+    ],
+)
+def test_a_bad_scaling_by_view_is_refused(scaling, message):
+    X, y, widths = make_views()
+    with pytest.raises(ValueError, match=message):
+        LWDR(widths, scaling=scaling).fit(X, y)

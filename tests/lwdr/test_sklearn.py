@@ -11,7 +11,6 @@ from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from viewfold import LWDR, LWDRCV
@@ -41,12 +40,6 @@ def expected_failures(estimator):
 @pytest.mark.filterwarnings("ignore:Classes .* weigh so little")
 def test_estimator_checks(estimator, check):
     check(estimator)
-
-
-@BOTH
-def test_nan_is_allowed_only_with_several_views(estimator):
-    assert get_tags(estimator([2, 2])).input_tags.allow_nan
-    assert not get_tags(estimator()).input_tags.allow_nan
 
 
 @BOTH
@@ -91,7 +84,7 @@ def test_column_transformer_prefixes_name_the_views(estimator):
     assert_array_equal(model.view_weights_, by_position.view_weights_)
 
 
-def test_calibrated_probabilities_beat_the_class_shares():
+def test_recalibrated_probabilities_beat_the_class_shares():
     X, y, widths = make_views((150, 150), signal=0.5)
     model = CalibratedClassifierCV(LWDR(widths)).fit(X[:200], y[:200])
     assert brier_score_loss(y[200:], model.predict_proba(X[200:])[:, 1]) < 0.2

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from viewfold import LWDR
-from viewfold._classify import summary
+from viewfold._classify import batches, summary
 
 from .problems import TIGHT, assert_close, make_views
 from .test_missing_views import with_gaps
@@ -28,7 +28,7 @@ def test_reduction_changes_no_coefficient(scaling, intercept, monkeypatch):
     X, weights = with_gaps(X, widths), np.random.default_rng(0).uniform(0.5, 2, len(y))
     model = LWDR(widths, scaling=scaling, fit_intercept=intercept, class_weight="balanced", **TIGHT)
     found = model.fit(X, y, weights).coef_
-    assert max(map(len, model._summary_.reductions.values())) < 300
+    assert max(map(len, model._model_.summary.reductions.values())) < 300
     monkeypatch.setattr(summary, "_reduction_pays", lambda rows, groups: groups[1:] < 0)
     assert_close(found, model.fit(X, y, weights).coef_)
 
@@ -46,6 +46,8 @@ def test_batches_give_the_model_of_one_fit(scaling, order, offset):
     assert streamed.scaling_ == whole.scaling_
     assert_close(streamed.coef_, whole.coef_)
     assert_close(streamed.decision_function(X), whole.decision_function(X), 1e-5)
+    gappy = with_gaps(X, widths)
+    assert_close(streamed.predict_proba(gappy), whole.predict_proba(gappy), 1e-4)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
@@ -58,6 +60,20 @@ def test_weights_gaps_and_string_labels_stream_too(container, params):
     model = LWDR(widths, scaling="standard", **params, **TIGHT)
     found = stream(model, X, y, 21, weights, container).decision_function(X)
     assert_close(found, model.fit(X, y, weights).decision_function(X), 1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_batches_with_missing_views_give_the_probabilities_of_one_fit(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(3, rng.choice([30, 200, 900]), rng.integers(2, 6))
+    X, y, widths = make_views(sizes, rng.integers(1, 25, rng.integers(2, 5)), seed, 0.5)
+    X, weights = with_gaps(X + 3, widths, seed), rng.lognormal(0, 2 * (seed % 2), len(y))
+    whole = LWDR(widths, **TIGHT).fit(X, y, weights)
+    streamed = stream(LWDR(widths, **TIGHT), X[::-1], y[::-1], 3, weights[::-1])
+    assert streamed.scaling_ == whole.scaling_
+    assert max(streamed.dual_gap_, whole.dual_gap_) <= TIGHT["tol"]
+    assert_close(streamed.coef_, whole.coef_, 1e-5)
+    assert_close(streamed.predict_proba(X), whole.predict_proba(X), 1e-3)
 
 
 def test_one_row_at_a_time():
@@ -123,21 +139,22 @@ def test_a_memory_map_is_read_in_blocks(dtype, tmp_path, monkeypatch):
     X = (10 * X + 100).astype(dtype)
     np.save(tmp_path / "X.npy", X)
     whole = LWDR(widths, **TIGHT).fit(X, y)
-    monkeypatch.setattr(summary, "_BLOCK_BYTES", 10**5)
+    monkeypatch.setattr(batches, "_BLOCK_BYTES", 10**5)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     model = LWDR(widths, **TIGHT).fit(mapped, y)
     assert_close(model.coef_, whole.coef_)
     assert_array_equal(model.predict(mapped), whole.predict(X))
     X = X.astype(float)
-    X[2900, 1] = np.nan
+    X[2900, 1] = np.inf
     with pytest.raises(ValueError, match="row 2900,"):
         model.fit(X, y)
 
 
 def test_the_model_stops_growing_with_the_rows():
-    sizes = [
-        len(pickle.dumps(LWDR([4, 6, 3]).fit(*make_views((n, n, n))[:2]))) for n in (1000, 30_000)
+    models = [
+        LWDR([4, 6, 3], keep_rows=True).fit(*make_views((n, n, n))[:2]) for n in (2000, 30_000)
     ]
+    sizes = [len(pickle.dumps(model)) for model in models]
     assert sizes[1] < 1.01 * sizes[0]
 
 
@@ -146,5 +163,5 @@ def test_the_sample_keeps_distinct_rows_of_repetitive_data():
     X = rng.integers(0, 2, (20_000, 4)).astype(float)
     y = (X[:, 0] + X[:, 1] + X[:, 2] > 1).astype(int)
     model = LWDR().fit(X, y)
-    assert model._summary_.rows.weights.sum() == len(y)
+    assert model._model_.summary.rows.weights.sum() == len(y)
     assert model.score(X, y) == 1

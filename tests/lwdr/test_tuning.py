@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from viewfold import LWDR, LWDRCV
 from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
 from .problems import TIGHT, assert_close, make_views
@@ -34,15 +37,22 @@ def test_folds_give_the_scores_of_a_grid_search(options, groups):
     assert model.best_score_ == pytest.approx(search.best_score_)
 
 
-def test_closed_form_equals_leaving_each_row_out():
+@pytest.mark.parametrize("space", ["sample", "feature"])
+def test_closed_form_equals_leaving_each_row_out(space):
     X, y, _ = make_views((5, 4, 6), (20,))
     X, y = X[y.argsort()], np.sort(y)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     roots, Y = np.sqrt(weights), np.eye(3)[y]
     Z = roots[:, None] * (X - np.average(X, 0, weights))
-    targets = Samples(X, np.array([0, 20]), labels=y, weights=weights)
-    settings = LWDR(learn_view_weights=False).fit(X, y)._settings_
-    found = core.left_out_ridge((Z @ Z.T)[None], targets, settings, np.ones(1), 0.7)
+    targets = Samples(X, np.array([0, 20]), labels=y, weights=weights, classes=np.arange(3))
+    targets.class_factors, plain = np.ones(3), LWDR(learn_view_weights=False).fit(X, y)
+    job = replace(plain._model_.settings, solver="ridge", beta=0.7 / 4), np.ones(1), True
+    if space == "sample":
+        found = core.solve_in_sample_space((Z @ Z.T)[None], targets, *job, False, None).left_out
+    else:
+        centring = Scaling(None, (False,), np.average(X, 0, weights))
+        found = core.solve_in_feature_space(targets, centring, False, *job, None, None).left_out
+    squares = []
     leads = []
     for i in range(len(y)):
         rest = np.arange(len(y)) != i
@@ -50,10 +60,9 @@ def test_closed_form_equals_leaving_each_row_out():
         A = roots[rest, None] * (X[rest] - mean)
         W = np.linalg.solve(A.T @ A + 0.7 * np.eye(20), A.T @ (roots[:, None] * Y)[rest])
         features = (X[i] - mean) @ W
-        assert_close(found.features[i], features, 1e-9)
+        squares.append(features @ features)
         leads.append(features[y[i]] - np.delete(features, y[i]).max())
-    squares = np.square(found.features).sum(axis=1)
-    assert_close(found.margins, leads / np.sqrt(squares + squares.mean()), 1e-9)
+    assert_close(found.margins, leads / np.sqrt(squares + np.mean(squares)), 1e-9)
     assert found.mean_margin == pytest.approx(np.average(found.margins, weights=weights))
 
 

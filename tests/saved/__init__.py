@@ -4,6 +4,8 @@ A file holds a model, some new rows and the model's answers for them. Named colu
 dict, since a pickled DataFrame would tie the file to one version of pandas.
 """
 
+import pickle
+
 import numpy as np
 import pandas as pd
 
@@ -23,7 +25,9 @@ def answers(model, X):
         found["contributions"] = model.view_contributions(X)
         found["missing view"] = model.transform(gappy)
         found["scores with a missing view"] = model.decision_function(gappy)
-    if hasattr(model, "partial_fit"):
+    if hasattr(model, "predict_proba"):
+        found["probabilities"] = model.predict_proba(X)
+    if hasattr(model, "partial_fit") and pickle.loads(pickle.dumps(model))._model_.summary:
         labels = model.classes_[np.arange(len(X)) % 3]
         found["continued"] = model.partial_fit(X, labels).transform(X)
     return found

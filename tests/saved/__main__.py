@@ -25,6 +25,8 @@ new_frame = dict(zip(frame.columns, new.T.copy(), strict=True))
 
 gappy = X.copy()
 gappy[::5, :4] = gappy[1::7, 10:] = np.nan
+dirty = X.copy()
+dirty[1, 5], dirty[2, 11] = np.nan, -9999
 tall, tall_y, tall_widths = make_views((300, 120, 5), (4, 10), signal=2)
 tall *= np.random.default_rng(0).lognormal(0, 1, (len(tall), 1))
 words, _ = documents(45, 200)
@@ -47,7 +49,7 @@ fixtures = {
     ),
     "LWDR-frame": (LWDR(by_name, **TIGHT).fit(frame, pd.Series(names)), new_frame),
     "LWDR-float32": (LWDR(widths).fit(X.astype(np.float32), y), new.astype(np.float32)),
-    "LWDR-missing-views": (LWDR(widths, **TIGHT).fit(gappy, y, 1 + y / 2), new),
+    "LWDR-missing-views": (LWDR(widths, keep_rows=True, **TIGHT).fit(gappy, y, 1 + y / 2), new),
     "LWDR-reduced": (LWDR(tall_widths, **TIGHT).fit(tall, tall_y), tall[:6] + 0.1),
     "LWDR-reduced-stream": (
         LWDR(tall_widths, **TIGHT).partial_fit(tall, tall_y, classes=range(4)),
@@ -56,6 +58,10 @@ fixtures = {
     "LWDR-paper-rule": (
         LWDR(widths, scaling=None, fit_intercept=False, n_neighbors=1, **TIGHT).fit(X, y),
         new,
+    ),
+    "LWDR-repaired": (
+        LWDR(widths, scaling=["standard", "cosine", "standard"]).fit(dirty, y),
+        dirty[:6],
     ),
     "LWDRCV": (LWDRCV(widths, alphas=[0.1], betas=[0.1], **TIGHT).fit(X, y), new),
     "LRCF": (LRCF(3, views=widths, random_state=0).fit(X), new),

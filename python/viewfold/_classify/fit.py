@@ -6,17 +6,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 
-from viewfold._classify.plan import Plan, choose_plan, open_scalings, require_room, routes
+from viewfold._classify.batches import Batches
+from viewfold._classify.model import Model
+from viewfold._classify.plan import Plan, choose_plan, open_scalings, set_up
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
+from viewfold._classify.routes import require_room
 from viewfold._classify.settings import Settings
-from viewfold._classify.summary import Summary, block_rows, read_batches, summarise
+from viewfold._classify.summary import Summary, summarise
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
-Fit = tuple[Summary, Predictor, "core.Solution"]
+Fit = tuple[Model, "core.Solution"]
 
 _NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_weight."
 
@@ -26,18 +29,15 @@ def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> 
     require_room(given, settings)
     if 2 * len(given.classes) > len(given):  # it then warns of labels that look like measurements
         check_classification_targets(given.labels)
-    # A table of one block is read once. A larger one is read again rather than held.
-    held = list(read_batches(given, settings)) if len(given) <= block_rows(given.values) else None
-    batches = held or read_batches(given, settings)
-    is_float32 = given.values.dtype.type is np.float32
-    plan = choose_plan(open_scalings(settings), batches, len(given), settings, is_float32)
+    batches, is_float32 = Batches(given, settings), given.values.dtype.type is np.float32
+    plan = choose_plan(open_scalings(settings), batches, settings, is_float32)
     for dtype in plan.precisions:
-        summary = summarise(held or read_batches(given, settings), plan.kept, settings, dtype)
+        summary = summarise(batches, [plan.scaling.unit_rows], settings, dtype)
         problem, solution = _solve(summary, plan, dtype, settings, progress)
         if solution.status == "converged":
             break
     _check_status(problem, solution)
-    return summary, Predictor.of(problem, solution), solution
+    return finished(summary, problem, solution, settings)
 
 
 def fit_summary(
@@ -46,10 +46,17 @@ def fit_summary(
     """Fit the rows that a summary stands for, under the best of the `scalings` that it serves."""
     if not summary.n_rows:
         raise ValueError(_NO_WEIGHT)
-    plan = choose_plan(scalings, [summary.rows], len(summary.rows), settings)
+    plan = choose_plan(scalings, [summary.rows], settings, summary=summary)
     problem, solution = _solve(summary, plan, np.float64, settings, progress)
     _check_status(problem, solution)
-    return summary, Predictor.of(problem, solution), solution
+    return finished(summary, problem, solution, settings)
+
+
+def finished(
+    summary: Summary, problem: Problem, solution: "core.Solution", settings: Settings
+) -> Fit:
+    predictor = Predictor.of(problem, solution)
+    return Model(settings, predictor, summary.cells.repair, problem.views_seen, summary), solution
 
 
 def require_classes(rows: Samples, settings: Settings) -> None:
@@ -79,11 +86,7 @@ def require_known_keys(settings: Settings, classes: np.ndarray) -> None:
 def _solve(
     summary: Summary, plan: Plan, dtype: type, settings: Settings, progress: Progress
 ) -> tuple[Problem, "core.Solution"]:
-    spaces = routes(len(summary.rows_for(plan.scaling)), len(summary.rows.classes), settings)
-    problem = plan.trial
-    is_whole = problem and len(problem.summary.rows) == summary.n_rows and not summary.reductions
-    if not (problem and is_whole and problem.dtype is dtype):
-        problem = Problem(summary, plan.scaling, settings, dtype)
+    problem = set_up(summary, plan, settings, dtype)
     alpha, bounds = settings.alpha, problem.alpha_bounds
     if alpha >= bounds.max():
         message = (
@@ -100,7 +103,7 @@ def _solve(
             f"{bounds[lost].min():.3g}, or raise their weights.",
             stacklevel=4,
         )
-    return problem, problem.solve(spaces, settings, progress)
+    return problem, problem.solve(settings, progress, probes=problem.probes.rows)
 
 
 def _check_status(problem: Problem, solution: "core.Solution") -> None:

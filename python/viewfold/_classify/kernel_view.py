@@ -42,9 +42,9 @@ class KernelView:
         threads: int,
     ) -> Self:
         """Fill `gram` with the view's matrix, for rows of these weights."""
-        first, end = rows.bounds[view : view + 2]
-        scale = np.ones(end - first) if scaling.scale is None else scaling.scale[first:end]
-        own = Scaling(scaling.name, (scaling.unit_rows[view],), None, scale)
+        own = scaling.of_views([view], rows.bounds)
+        scale = np.ones(np.diff(rows.bounds)[view]) if own.scale is None else own.scale
+        own = replace(own, centre=None, scale=scale)
         having = np.flatnonzero(rows.present[:, view])
         basis, weights = _scaled_view(rows[having], view, own, threads), weights[having]
         shares = weights / weights.sum()
@@ -57,7 +57,7 @@ class KernelView:
             # the row longer, while the rare columns of a new row are unseen and count for nothing.
             # The kernel would take that difference for a signal, so such columns fade out.
             kept = (support - 1).clip(0, 1)
-            if scaling.divides_by_deviation and kept.min() < 1 and (kept * variance).any():
+            if own.divides_by_deviation and kept.min() < 1 and (kept * variance).any():
                 fading = np.sqrt(kept * variance.sum() / (kept * variance).sum())
                 own = replace(own, scale=scale * fading)
                 basis = basis * fading
@@ -101,13 +101,10 @@ class KernelView:
 
 def _scaled_view(rows: Samples, view: int, scaling: Scaling, threads: int) -> Any:
     """One view of the picked rows, in float64."""
-    (first, end), is_sparse = rows.bounds[view : view + 2], sparse.issparse(rows.values)
-    block = (
-        rows.values[rows.picks][:, first:end] if is_sparse else rows.values[rows.picks, first:end]
-    )
-    alone = Samples(block.astype(np.float64, copy=False), np.array([0, end - first]), is_copy=True)
-    alone.squared_lengths = rows.squared_lengths[:, [view]]
-    return scaling.apply(alone, is_sparse, threads)
+    own = rows.of_views([view])
+    values = own.values.astype(np.float64, copy=False)
+    alone = Samples(values, own.bounds, squared_lengths=own.squared_lengths, is_copy=True)
+    return scaling.apply(alone, sparse.issparse(values), threads)
 
 
 def _column_spread(block: Any, shares: np.ndarray, count: float) -> tuple[np.ndarray, np.ndarray]:

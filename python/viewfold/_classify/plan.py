@@ -1,38 +1,37 @@
-"""Every choice that an LWDR fit makes for the user: its scaling, its precision and its route."""
+"""What an LWDR fit chooses for the user: each view's scaling, and the precision."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
-from viewfold._classify.summary import ROWS_A_CLASS, Summary, subsample
+from viewfold._classify.subsample import ROWS_A_CLASS, draw_for_trial, trial_rows
+from viewfold._classify.summary import Summary
 from viewfold._data.samples import Samples
-from viewfold._data.scaling import WIDE, Scaling
-from viewfold._runtime.memory import fits_in_memory, require_memory
+from viewfold._data.scaling import WIDE, Name, Scaling
 from viewfold._runtime.native import core
 
 # "auto" is tried on the whole subsample up to this size. If that is all rows, the winner is reused.
 _WHOLE_TRIAL = 400
 # Past that, on this many: enough to rank the scalings, at a cost that is small beside the fit's.
 _SUBSAMPLED_TRIAL = 256
-# A trial drops its smallest classes rather than have fewer rows than this for each.
-_FEWEST_A_CLASS = 4
+# Each view by itself is tried on this many. Only a large difference is to count there.
+_VIEW_TRIAL = 128
 # The ridge of a trial. A fixed one, a little above that of a default fit, keeps its score steady.
 _TRIAL_RIDGE = 1.0
 # Scalings whose scores agree to this many digits differ only by rounding error, and must tie.
 _TIE_DIGITS = 9
 # Margins are steadier than accuracy, but miss a class that lies between others, which the rule does
-# find. So a lead in left-out accuracy of this many standard errors overrules them.
+# find. So a lead in left-out accuracy of this many standard errors overrules them. A view also needs
+# it, in its own margins, to leave the scaling of the others: by less, it loses more than it wins.
 CLEAR_LEAD = 3
+# The standard errors by which margins must lead, for a fit to leave its usual course.
+_SURE_LEAD = 2
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
-# The counts of these in a typical fit, from which the cost of each route is estimated.
-_ITERATIONS, _FACTORISATIONS = 12, 5
-# The slower space is a fallback for badly scaled data, and must not turn seconds into hours.
-_FALLBACK_SLOWDOWN, _FALLBACK_WORK = 30, 1e11
 
 
 @dataclass(frozen=True)
@@ -41,22 +40,36 @@ class Plan:
 
     scaling: Scaling
     precisions: list[type]  # to try in turn, until one can certify the fit
-    kept: list[Scaling]  # that a reduction of the rows must serve, for this fit and later ones
     trial: Problem | None = None  # the winning one, whose Gram matrices a fit on its rows can reuse
 
 
 def open_scalings(
-    settings: Settings, earlier: Summary | None = None, chosen: str | None = None
+    settings: Settings, earlier: Summary | None = None, chosen: Name = None
 ) -> list[Scaling]:
     """The scalings that a fit may take, after an `earlier` one that had `chosen` its own."""
-    views, names = settings.views, [settings.scaling]
-    if settings.scaling == "auto":
-        names = ["standard", "pareto", "cosine"] if views.widths.max() >= WIDE else ["standard"]
-    scalings = [Scaling.named(name, views.bounds) for name in names]
+    views, asked = settings.views, settings.scaling
+    names = asked if isinstance(asked, tuple) else (asked,) * len(views)
+    is_open = np.array([name == "auto" for name in names])
+    choices = (
+        ("standard", "pareto", "cosine")
+        if (is_open * views.widths).max() >= WIDE
+        else ("standard",)
+    )
+    # A narrow view keeps its lengths under each choice, as it does anyway under "pareto".
+    is_narrow = ((views.widths > 1) & (views.widths < WIDE)).tolist()
+    scalings = [
+        Scaling.named(
+            tuple(
+                name if name != "auto" else "standard" if narrow and choice == "cosine" else choice
+                for name, narrow in zip(names, is_narrow, strict=True)
+            ),
+            views.bounds,
+        )
+        for choice in choices
+    ]
     if earlier is None or not earlier.reductions:
         return scalings
-    can_choose = len(earlier.rows) and all(map(earlier.serves, scalings))
-    if settings.scaling == "auto" and not can_choose:
+    if is_open.any() and not all(map(earlier.serves, scalings)):
         scalings = [Scaling.named(chosen, views.bounds)]
     if settings.kernels or not earlier.serves(scalings[0]):
         raise ValueError(
@@ -69,61 +82,70 @@ def open_scalings(
 def choose_plan(
     scalings: list[Scaling],
     batches: Iterable[Samples],
-    n_rows: int,
     settings: Settings,
     is_float32: bool = False,
+    summary: Summary | None = None,
 ) -> Plan:
     """Of the `open_scalings`, take the one under which a ridge fit best predicts left-out rows.
 
-    The batches, of `n_rows` in all, are read only if there is a choice.
+    A view that is clearly better off under another gets that, if the `summary` can serve it. The
+    batches are read only if there is a choice.
     """
     single = is_float32 and settings.tol >= _SINGLE_PRECISION_TOL and not settings.kernels
     precisions: list[type] = [np.float32, np.float64] if single else [np.float64]
     if len(scalings) == 1:
-        return Plan(scalings[0], precisions, scalings)
-    standard, pareto, cosine = scalings
-    rows = subsample(batches, settings.threads)
-    if len(rows) > _WHOLE_TRIAL:
-        rows = balanced_subsample(rows, _SUBSAMPLED_TRIAL, settings.threads)
-    trial = Summary(rows, {}, core.constant_values(rows), len(rows))
-    # "cosine" also takes the lengths of narrow views, which "pareto" leaves.
-    spares_narrow_views = cosine.unit_rows == pareto.unit_rows
-
-    # "pareto" lies between the others. So it wins ties, and "cosine" is tried only after it wins.
-    choice, best = standard, Problem(trial, standard, settings, precisions[0])
-    has_wide_view = settings.views.widths[best.views_seen].max() >= WIDE
-    problem, best_score, best_hits = best, (-np.inf, False), np.zeros(len(best.rows))
-    for scaling in scalings if has_wide_view else []:
-        if scaling.name != "standard":
-            moments = best.moments if scaling.unit_rows == choice.unit_rows else None
-            problem = Problem(trial, scaling, settings, precisions[0], moments)
-        found = core.left_out_ridge(
-            problem.grams, problem.rows, settings, problem.even_weights, _TRIAL_RIDGE
-        )
-        if found is None:
-            continue
-        score = round(found.mean_margin, _TIE_DIGITS), scaling.name == "pareto"
-        gains = np.array([found.hits - best_hits, best_hits - found.hits])
-        is_better, is_worse = sure_lead(gains, problem.weights, CLEAR_LEAD) > 0
-        if is_worse or not (is_better or score > best_score):
-            break
-        choice, best, best_score, best_hits = scaling, problem, score, found.hits
-
-    # Reducing for the other scalings too is cheap on few rows. It is needed where a narrow view
-    # would lose its lengths, since a sample that has only that view may have nothing else.
-    keep_all = n_rows <= _WHOLE_TRIAL or (choice.name == "cosine" and not spares_narrow_views)
-    return Plan(choice, precisions, scalings if keep_all else [choice], best)
+        return Plan(scalings[0], precisions)
+    rows = rows_for_trial(batches, settings)
+    standard = Problem(Summary.of(rows), scalings[0], settings, precisions[0])
+    if settings.views.widths[standard.views_seen].max() < WIDE:
+        return Plan(scalings[0], precisions, standard)
+    best, left_out, rival = _best_for_all_views(standard, scalings[1:])
+    if left_out is not None and (mixed := _own_scalings(best, rival)):
+        problem = Problem(standard.summary, mixed, settings, precisions[0])
+        if (summary is None or summary.serves(mixed)) and (found := _left_out(problem)):
+            losses = np.array([left_out.hits - found.hits, left_out.margins - found.margins])
+            best = best if sure_lead(losses, best.weights, CLEAR_LEAD).max() > 0 else problem
+    return Plan(replace(best.scaling, centre=None, scale=None), precisions, best)
 
 
-def balanced_subsample(rows: Samples, size: int, threads: int) -> Samples:
-    """At most `size` rows, with as many of each class as it has room for."""
-    if len(rows) <= size:
-        return rows
-    sizes = np.bincount(rows.labels)
-    largest = np.argsort(-sizes, kind="stable")[: size // _FEWEST_A_CLASS]
-    totals = np.minimum(sizes[largest], np.arange(1, size + 1)[:, None]).sum(axis=1)
-    rows = rows[np.flatnonzero(np.isin(rows.labels, largest))]
-    return subsample([rows], threads, int(totals.searchsorted(size, "right")))
+def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.float64) -> Problem:
+    """The problem of all rows under this plan.
+
+    A view that some rows lack is credited with what it would have held. That is wrong of a view
+    which only overfits, so the credit goes if complete rows are clearly better predicted without.
+    """
+    problem = plan.trial
+    is_whole = problem and len(problem.summary.rows) == summary.n_rows and not summary.reductions
+    if not (problem and is_whole and problem.dtype is dtype):
+        problem = Problem(summary, plan.scaling, settings, dtype)
+    if problem.is_complete:
+        return problem
+    rows = rows_for_trial([summary.rows], settings)
+    credited = plan.trial or (problem if rows is summary.rows and not summary.reductions else None)
+    credited = credited or Problem(Summary.of(rows), plan.scaling, settings, dtype)
+    complete = (credited.rows.present == problem.views_seen).all(axis=1)
+    if complete.all() or not complete.any():
+        return problem
+    plain = Problem(credited.summary, credited.scaling, settings, dtype, credit=0)
+    if not is_clearly_better(plain, credited, complete):
+        return problem
+    return (
+        plain
+        if problem is credited
+        else Problem(summary, problem.scaling, settings, dtype, credit=0)
+    )
+
+
+def rows_for_trial(batches: Iterable[Samples], settings: Settings) -> Samples:
+    return trial_rows(batches, ROWS_A_CLASS, _WHOLE_TRIAL, _SUBSAMPLED_TRIAL, settings.threads)
+
+
+def is_clearly_better(trial: Problem, usual: Problem, judges: Any = ...) -> bool:
+    """Whether its left-out margins lead on these of the rows that both problems have."""
+    if not ((after := _left_out(trial)) and (before := _left_out(usual))):
+        return False
+    gains = (after.margins - before.margins)[judges].round(_TIE_DIGITS)
+    return bool(sure_lead(gains[None], usual.weights[judges], _SURE_LEAD) > 0)
 
 
 def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.ndarray:
@@ -133,54 +155,56 @@ def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.nda
     return means - n_errors * np.sqrt(np.square((gains - means[:, None]) * shares).sum(axis=1))
 
 
-def routes(n_rows: int, n_classes: int, settings: Settings) -> list[str]:
-    """The spaces to solve in that fit in memory, the faster first. Raises if neither does."""
-    n, d, c, v = n_rows, settings.views.width, n_classes, len(settings.views)
-    iterates = 8 * 12 * n * c
-    memory = {
-        "sample": 8 * (v + 1 + bool(settings.kernels)) * n * n + iterates,
-        "feature": 24 * d * d + iterates,
-    }
-    if settings.kernels:
-        require_memory(
-            memory["sample"],
-            f"The kernel matrices of {n:,} samples in {v} view(s)",
-            'Use kernel="linear", on Nystroem features if you need the kernel, or fewer samples.',
-        )
-        return ["sample"]
-    # In multiply-adds: the Gram matrices, the factorisations, and the iterations' solves.
-    per_pair = d / 2 + _FACTORISATIONS * (n / 6 + 16 * v) + _ITERATIONS * (1.5 * c + 4 * v)
-    per_column_pair = n / 2 + _FACTORISATIONS * (d / 6 + 8 * v) + _ITERATIONS * c
-    work = {
-        "sample": n * n * per_pair,
-        "feature": d * d * per_column_pair + _ITERATIONS * 2 * n * d * max(c, 8),
-    }
-    first, second = sorted(work, key=work.__getitem__)
-    reasonable = work[second] < max(_FALLBACK_SLOWDOWN * work[first], _FALLBACK_WORK)
-    if fits_in_memory(memory[first]):
-        return [first, second] if reasonable and fits_in_memory(memory[second]) else [first]
-    require_memory(
-        min(memory.values()),
-        f"The Gram matrices of {n:,} samples by {d:,} features, in {c:,} classes,",
-        "Reduce the features, for example with TruncatedSVD, or use fewer samples or classes.",
-    )
-    return [second]
+def _left_out(problem: Problem) -> "core.LeftOut | None":
+    """None if the fit breaks down."""
+    trial = replace(problem.settings, solver="ridge", beta=_TRIAL_RIDGE / 4, fit_intercept=True)
+    return problem.solve(trial, leave_one_out=True).left_out
 
 
-def require_room(given: Samples, settings: Settings) -> None:
-    """Refuse a table whose fit cannot be held in memory, before reading any of it."""
-    table, n_classes = given.values, len(given.classes)
-    n_rows, width = table.shape
-    kept = n_rows if settings.kernels else min(n_rows, n_classes * (width + 1))
-    require_memory(
-        32 * min(n_rows, ROWS_A_CLASS * n_classes) * n_classes,
-        f"The features of {n_rows:,} samples in {n_classes:,} classes",
-        "Use fewer classes, and check that y does not hold identifiers or measurements.",
-    )
-    routes(kept, n_classes, settings)
-    if not sparse.issparse(table):
-        require_memory(
-            kept * width * max(table.dtype.itemsize, 4),
-            f"The {kept:,} rows of {width:,} features that stand for X in {n_classes:,} classes",
-            "Reduce the features first, for example with IncrementalPCA, or use fewer samples.",
-        )
+def _best_for_all_views(standard: Problem, others: list[Scaling]) -> tuple[Problem, Any, Problem]:
+    """The winner, its left-out rows, and a loser that treats the lengths of rows the other way.
+
+    "pareto" lies between the others. So it wins ties, and "cosine" is tried only after it wins.
+    """
+    best, left_out = standard, _left_out(standard)
+    for scaling, wins_ties in zip(others, (True, False), strict=True):
+        moments = best.moments if scaling.unit_rows == best.scaling.unit_rows else None
+        problem = Problem(standard.summary, scaling, standard.settings, standard.dtype, moments)
+        if (found := _left_out(problem)) is None:
+            continue
+        if left_out is not None:
+            gains = np.array([found.hits - left_out.hits, left_out.hits - found.hits])
+            is_better, is_worse = sure_lead(gains, problem.weights, CLEAR_LEAD) > 0
+            lead = round(found.mean_margin - left_out.mean_margin, _TIE_DIGITS)
+            if is_worse or not (is_better or lead > 0 or (lead == 0 and wins_ties)):
+                break
+        best, left_out = problem, found
+    return best, left_out, problem if best is standard else standard
+
+
+def _own_scalings(best: Problem, rival: Problem) -> Scaling | None:
+    """The best scaling, with the rival's in the views that clearly do better so. None if none do."""
+    differs = np.not_equal(best.scaling.unit_rows, rival.scaling.unit_rows)
+    if best.views_seen.sum() < 2 or not len(views := np.flatnonzero(differs & best.views_seen)):
+        return None
+    rows, picks = best.rows, None
+    if len(rows) > _VIEW_TRIAL:
+        rows = rows[picks := draw_for_trial(rows, _VIEW_TRIAL).rows]
+    grams = np.concatenate([_view_grams(each, views, picks) for each in (best, rival)], dtype=float)
+    margins = core.margins_by_view(grams, rows, _TRIAL_RIDGE, best.settings.threads)
+    gains = (margins[len(views) :] - margins[: len(views)]).round(_TIE_DIGITS)
+    weights = rows.weights * rows.class_factors[rows.labels]
+    if not len(moved := views[sure_lead(gains, weights, CLEAR_LEAD) > 0]):
+        return None
+    names = np.array(best.scaling.names, object)
+    names[moved] = np.array(rival.scaling.names)[moved].tolist()
+    return Scaling.named(tuple(names), rows.bounds)
+
+
+def _view_grams(problem: Problem, views: np.ndarray, picks: np.ndarray | None) -> np.ndarray:
+    if problem.spaces[0] == "sample":
+        grams = problem.grams if len(views) == len(problem.grams) else problem.grams[views]
+        return grams if picks is None else grams.take(picks, axis=1).take(picks, axis=2)
+    rows = problem.rows if picks is None else problem.rows[picks]
+    scaling = problem.scaling.of_views(views, rows.bounds)
+    return core.sample_grams(rows.of_views(views), scaling, problem.settings.threads)

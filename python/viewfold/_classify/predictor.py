@@ -1,16 +1,18 @@
 """A solved LWDR for one set of views: features from rows, and class scores from features."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from viewfold._classify.kernel_view import KernelView
 from viewfold._classify.problem import Problem
-from viewfold._classify.summary import subsample
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
+
+# A view with less of the weight than this does little to hide the others' values in the features.
+_LEAST_VIEW_WEIGHT = 0.01
 
 
 @dataclass(frozen=True)
@@ -22,48 +24,27 @@ class Predictor:
     intercept: np.ndarray
     kernel_views: list[KernelView]
     rule: Any = None  # a core.Rule, which is fitted last, on the features
-    # The predictors for rows that lack views, as far as they have been needed. They are not saved.
-    by_pattern: dict[bytes, "Predictor"] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, problem: Problem, solution: "core.Solution") -> Self:
-        """The predictor over all classes, those without rows included."""
-        rows, scaling, settings = problem.rows, problem.scaling, problem.settings
-        coefficients, threads = solution.coefficients, settings.threads
-        kernel_views = []
-        if solution.space == "sample":  # W = δZᵀA for each linear view
-            weights = solution.view_weights.copy()
-            for view in problem.kernel_views:
-                dual = weights[view.view] * coefficients
-                kernel_views.append(view.with_dual(dual, rows, problem.weights))
-            weights[list(settings.kernels)] = 0
-            scale = weights.repeat(settings.views.widths)
-            weighing = replace(
-                scaling, scale=scale if scaling.scale is None else scale * scaling.scale
-            )
-            coefficients = core.back_project(rows, weighing, coefficients, threads)
-        coefficients = coefficients.astype(problem.dtype, copy=False)
-        predictor = cls(scaling, coefficients, solution.intercept, kernel_views)
+        """The predictor over all classes, for a solution that served the anchors' probes."""
+        return replace(cls.without_rule(problem, solution), rule=_fit_rule(problem, solution))
 
-        anchors = subsample([problem.summary.rows], threads)
-        if problem.summary.reductions or len(anchors) < len(rows):
-            features = predictor.features(anchors.as_type(problem.dtype, threads), threads)
-        else:
-            features = solution.fitted / np.sqrt(problem.weights)[:, None]
-        # Without an intercept, two classes' features of centred rows lie on one line, where every
-        # cosine is ±1. The class shares move that line off the origin, as an intercept would.
-        centred = scaling.name is not None or bool(settings.kernels)
-        on_a_line = np.count_nonzero(problem.totals) == 2 and centred and not settings.fit_intercept
-        rule = core.fit_rule(
-            training=rows,
-            fitted=solution.fitted,
-            subsample=replace(anchors, values=features, picks=None),
-            offset=problem.totals / problem.totals.sum() * on_a_line,
-            class_weights=problem.class_weights,
-            n_neighbors=settings.n_neighbors or 0,
-            threads=threads,
+    @classmethod
+    def without_rule(cls, problem: Problem, solution: "core.Solution") -> Self:
+        scaling, coefficients, intercept = (
+            problem.scaling,
+            solution.coefficients,
+            solution.intercept,
         )
-        return replace(predictor, rule=rule)
+        kernel_views: list[KernelView] = []
+        if solution.space == "sample":
+            coefficients, intercept, kernel_views = _from_dual(problem, solution)
+        elif not problem.is_complete:
+            intercept = intercept - np.einsum(
+                "j,jc->c", problem.guessed_rows[2].means, coefficients
+            )
+        return cls(scaling, coefficients.astype(problem.dtype, copy=False), intercept, kernel_views)
 
     def features(self, samples: Samples, threads: int) -> np.ndarray:
         features = core.project(samples, self.scaling, self.coefficients, threads)
@@ -80,10 +61,8 @@ class Predictor:
         present = samples.present
         if present is None:
             present = np.ones((len(samples), len(scaling.unit_rows)), bool)
-        shares = np.empty((*present.shape, len(self.intercept)), samples.values.dtype)
-        for view, own in enumerate(np.eye(present.shape[1], dtype=bool)):
-            alone = replace(samples, present=present & own)
-            shares[:, view] = core.project(alone, scaling, self.coefficients, threads)
+        shares = core.project_views(samples, scaling, self.coefficients, threads)
+        shares = shares.reshape(*present.shape, -1)
         for kernel_view in self.kernel_views:
             shares[:, kernel_view.view] = kernel_view.contribution(samples, threads)
         # A predictor for fewer views has its own intercept. Those views share the difference.
@@ -102,3 +81,73 @@ class Predictor:
         if centred or centre is None:
             return self.intercept.copy()
         return self.intercept - np.einsum("j,jc->c", centre, self.folded_coefficients)
+
+
+def _from_dual(
+    problem: Problem, solution: "core.Solution"
+) -> tuple[np.ndarray, np.ndarray, list[KernelView]]:
+    """W = δZᵀA for each linear view, the intercept, and the kernel views."""
+    rows, scaling, settings = problem.rows, problem.scaling, problem.settings
+    dual, weights, intercept = solution.coefficients, solution.view_weights, solution.intercept
+    duals = {}
+    if not problem.is_complete:  # a guessed row hands its dual to the rows that it is a mixture of
+        guesses = problem.guessed_grams
+        intercept = intercept - np.einsum(
+            "i,ic->c", np.einsum("k,ki->i", weights, guesses.means), dual
+        )
+        for view, mixture in guesses.mixtures.items():
+            having, duals[view] = rows.present[:, view], dual.copy()
+            duals[view][having] += core.project(mixture, None, dual[~having], settings.threads)
+    kernel_views = [
+        each.with_dual(weights[each.view] * duals.pop(each.view, dual), rows, problem.weights)
+        for each in problem.kernel_views
+    ]
+    scale = weights.repeat(settings.views.widths) * (1 if scaling.scale is None else scaling.scale)
+    coefficients = core.back_project(rows, replace(scaling, scale=scale), dual, settings.threads)
+    spans = settings.views.slices if duals or settings.kernels else []
+    for view in settings.kernels:
+        coefficients[spans[view]] = 0
+    for view, own in duals.items():
+        alone = rows.of_views([view]), scaling.of_views([view], rows.bounds)
+        coefficients[spans[view]] = core.back_project(*alone, weights[view] * own, settings.threads)
+    return coefficients, intercept, kernel_views
+
+
+def _stored_features(problem: Problem, solution: "core.Solution", picks: np.ndarray) -> np.ndarray:
+    """The features of these rows of the summary's subsample."""
+    if not problem.summary.reductions:
+        return solution.fitted[picks] / np.sqrt(problem.weights[picks])[:, None]
+    in_features = solution.space == "feature"
+    coefficients = solution.coefficients if in_features else _from_dual(problem, solution)[0]
+    features = core.project(problem.scaled(picks), None, coefficients, problem.settings.threads)
+    return features + solution.intercept
+
+
+def _fit_rule(problem: Problem, solution: "core.Solution") -> "core.Rule":
+    rows, fitted, settings = problem.rows, solution.fitted, problem.settings
+    anchors, probes = problem.anchors, problem.probes
+    features = _stored_features(problem, solution, anchors.rows)
+    seen = features if probes is anchors else _stored_features(problem, solution, probes.rows)
+    moves = problem.moves(solution, probes.rows, probes.weights)
+    if not problem.is_complete:  # the rows that are left stand for their whole classes
+        kept = np.flatnonzero(problem.in_rule(rows))
+        gains = rows.class_totals[rows.labels[kept]] / rows[kept].class_totals[rows.labels[kept]]
+        rows = replace(rows[kept], weights=gains * rows.weights[kept])
+        fitted = np.sqrt(gains)[:, None] * fitted[kept]
+
+    # Without an intercept, two classes' features of centred rows lie on one line, where every
+    # cosine is ±1. The class shares move that line off the origin, as an intercept would.
+    centred = problem.scaling.name is not None or bool(settings.kernels)
+    on_a_line = np.count_nonzero(problem.totals) == 2 and centred and not settings.fit_intercept
+    # The features of a table that is no wider than the classes can be turned back into its rows.
+    counts = problem.scaling.varying(rows.bounds)[solution.view_weights > _LEAST_VIEW_WEIGHT]
+    is_narrow = counts.sum() <= len(rows.classes) and not settings.kernels
+    return core.fit_rule(
+        training=rows,
+        fitted=fitted,
+        anchors=Samples(features, rows.bounds, labels=anchors.labels, weights=anchors.weights),
+        left_out=probes.left_out(anchors, seen, moves),
+        offset=problem.totals / problem.totals.sum() * on_a_line,
+        hide_anchors=bool(is_narrow and settings.n_neighbors is None),
+        settings=settings,
+    )

@@ -7,13 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from viewfold._classify.anchors import Draw
+from viewfold._classify.guesses import Guesses, guess_columns, guess_grams, trust_in_views
 from viewfold._classify.kernel_view import KernelView
+from viewfold._classify.routes import routes
 from viewfold._classify.settings import Settings
+from viewfold._classify.subsample import MOST_PROBES, ROWS_A_CLASS, class_limit, stored_limit
 from viewfold._classify.summary import Summary
 from viewfold._data.params import check_number
+from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
+from viewfold._runtime.memory import fits_in_memory, require_memory
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
+
+# The rows that calibrate a rule: this share, but at least these. More would slow the fit.
+_PROBE_SHARE, _FEWEST_PROBES = 1 / 32, 512
+# Classes are described by their complete rows alone, as new complete rows will be, if they have
+# this many on average. Fewer say less than all rows do. A class needs a few of its own too.
+_MEAN_COMPLETE, _FEWEST_COMPLETE = 16, 3
+# Keeps a row that decides its own fit from moving without bound when it is left out.
+_MOST_LEVERAGE = 1 - 1e-9
 
 
 class Problem:
@@ -26,27 +40,37 @@ class Problem:
         settings: Settings,
         dtype: type = np.float64,
         moments: "core.Moments | None" = None,
+        credit: float = 1.0,
     ) -> None:
-        """`moments` are those of the same rows under another scaling with the same unit rows."""
+        """`moments` are those of the same rows under another scaling with the same unit rows.
+
+        A scaling that is fitted already stays as it is. `credit` multiplies what is unknown of
+        the views that rows lack.
+        """
+        self._credit = credit
         self.settings, self.dtype, threads = settings, dtype, settings.threads
-        rows = summary.rows_for(scaling)
+        rows = summary.rows_for(scaling.unit_rows)
+        self._bytes = routes(len(rows), len(rows.classes), settings)
+        # Only the feature space can tell how the subsample of reduced rows bears on their fit.
+        self.spaces = sorted(self._bytes) if summary.reductions else list(self._bytes)
         totals = rows.class_totals
-        self.class_weights, factors = _class_factors(settings, rows.classes, totals, summary.n_rows)
+        self.unit, factors = _class_factors(settings, rows.classes, totals, summary.n_rows)
         self.totals = totals * factors
         # From this alpha on, each class's features are zero at the optimum.
         self.alpha_bounds = np.minimum(settings.gamma, np.sqrt(self.totals))
         if not factors.all():
             summary = summary.mapped(lambda rows: rows[np.flatnonzero(factors[rows.labels])])
-            rows = summary.rows_for(scaling)
+            rows = summary.rows_for(scaling.unit_rows)
         # Reduced rows stay in float64. Only their products are taken in float32.
         rows = rows.as_type(dtype, threads) if dtype is np.float64 else rows
         self.summary, self.rows = summary, replace(rows, class_factors=factors)
         self.weights = rows.weights * factors[rows.labels]
         self.views_seen = rows.present.any(axis=0)
         self.even_weights = self.views_seen / self.views_seen.sum()
+        self.is_complete = bool((rows.present == self.views_seen).all())
 
         self.scaling = scaling
-        if scaling.name is not None or settings.fit_intercept:
+        if scaling.centre is None and (scaling.name is not None or settings.fit_intercept):
             self.moments = moments or core.column_moments(self.rows, scaling, threads)
             self.scaling = scaling.fitted(self.moments, summary.rows, summary.constants != 0)
         self.kernel_views = [
@@ -65,28 +89,131 @@ class Problem:
         grams[list(kernels)] = 0
         return grams.astype(self.dtype, copy=False)
 
+    @cached_property
+    def guessed_grams(self) -> Guesses:
+        """Completes `grams`, where rows lack views."""
+        centred, threads = self.settings.fit_intercept, self.settings.threads
+        return guess_grams(
+            self.grams,
+            self.rows.present,
+            self.weights,
+            self._credit * trust_in_views(self.rows, self.unit),
+            centred,
+            threads,
+        )
+
+    @cached_property
+    def guessed_rows(self) -> tuple[Samples, Samples, Guesses]:
+        """The scaled and completed rows of the problem, and those of the summary's subsample."""
+        rows, stored, settings = self.rows, self.summary.rows, self.settings
+        parts = [rows, replace(stored, weights=None)] if self.summary.reductions else [rows]
+        present, n = np.concatenate([part.present for part in parts]), len(rows)
+        require_memory(
+            32 * len(present) * settings.views.width,
+            f"Guessing the missing views of {n:,} rows of {settings.views.width:,} features",
+            "Reduce the features first, or use fewer samples.",
+        )
+        scaled = [core.densify(part, self.scaling, settings.threads) for part in parts]
+        values, weights = np.concatenate(scaled, dtype=float), np.ones(len(present))
+        weights[:n] = self.weights
+        guesses = guess_columns(
+            values,
+            rows.bounds,
+            present,
+            weights,
+            n,
+            self._credit * trust_in_views(rows, self.unit),
+            settings.fit_intercept,
+            settings.threads,
+        )
+        # The core multiplies the rows by their weights itself.
+        values[:n] /= np.sqrt(
+            np.where(rows.weights, self.weights, rows.class_factors[rows.labels])
+        )[:, None]
+        own = replace(
+            rows, values=values[:n], picks=None, present=None, unknown=guesses.unknown[:n]
+        )
+        rest = slice(len(values) - len(stored), None)
+        return own, Samples(values[rest], rows.bounds, unknown=guesses.unknown[rest]), guesses
+
+    @cached_property
+    def uses_all_rows(self) -> np.ndarray:
+        """For each class, whether its incomplete rows count in the rule too."""
+        stored = self.summary.rows
+        counts = (stored.present == self.views_seen).all(axis=1) * stored.weights * self.unit
+        counts = np.bincount(stored.labels, counts, len(stored.classes))
+        return (counts < _FEWEST_COMPLETE) | (counts[self.totals > 0].mean() < _MEAN_COMPLETE)
+
+    def in_rule(self, rows: Samples) -> np.ndarray:
+        """Which of the problem's or the subsample's rows describe their classes."""
+        if self.is_complete:
+            return np.ones(len(rows), bool)
+        return (rows.present == self.views_seen).all(axis=1) | self.uses_all_rows[rows.labels]
+
+    @cached_property
+    def anchors(self) -> Draw:
+        stored = self.summary.rows
+        return Draw.of(stored, np.flatnonzero(self.in_rule(stored)), self.unit, ROWS_A_CLASS)
+
+    @cached_property
+    def probes(self) -> Draw:
+        """The rows that are left out in turn, to calibrate the rule."""
+        stored, anchors = self.summary.rows, self.anchors
+        if len(anchors.rows) <= _FEWEST_PROBES and np.bincount(anchors.labels).max() < ROWS_A_CLASS:
+            return anchors
+        wanted = _PROBE_SHARE * self.unit * self.rows.weights.sum()
+        size, usable = int(min(max(wanted, _FEWEST_PROBES), MOST_PROBES)), self.in_rule(stored)
+        # Classes are sized by their weights, which do not depend on how many rows are stored.
+        sizes = (self.unit * self.rows.class_totals).clip(max=size).round().astype(int)
+        limit = min(class_limit(sizes, size), stored_limit(stored))
+        return Draw.of(stored, np.flatnonzero(usable), self.unit, limit)
+
+    def scaled(self, picks: np.ndarray) -> Samples:
+        """These rows of the summary's subsample, as the feature space sees them."""
+        if not self.is_complete:
+            rows = self.guessed_rows[1]
+            return Samples(rows.values[picks], rows.bounds, unknown=rows.unknown[picks])
+        rows = replace(self.summary.rows[picks], weights=None).as_type(
+            self.dtype, self.settings.threads
+        )
+        return Samples(core.densify(rows, self.scaling, self.settings.threads), rows.bounds)
+
     def solve(
         self,
-        spaces: list[str],
         settings: Settings,
         progress: Progress = None,
         *,
         start_weights: np.ndarray | None = None,
         leave_one_out: bool = False,
+        probes: np.ndarray | None = None,
     ) -> "core.Solution":
-        """Solve from these view weights, in the next space too if rounding defeats one."""
+        """Solve from these view weights, in the next space too if rounding defeats one.
+
+        The solution's `influence` serves the `probes`, which are rows of the summary's subsample.
+        """
         weights = self.even_weights if start_weights is None else start_weights
         weights = weights if settings.learn_view_weights else np.ones(len(weights))
-        solution = None
-        for space in spaces:
+        job, solution = (settings, weights, leave_one_out), None
+        for space in self.spaces:
+            if solution is not None and not fits_in_memory(self._bytes[space]):
+                break
+            rows, scaling = self.rows, self.scaling
             if space == "sample":
+                rows = (
+                    rows if self.is_complete else replace(rows, unknown=self.guessed_grams.unknown)
+                )
                 found = core.solve_in_sample_space(
-                    self.grams, self.rows, settings, weights, leave_one_out, progress
+                    self.grams, rows, *job, probes is not None, progress
                 )
             else:
-                found = core.solve_in_feature_space(
-                    self.rows, self.scaling, self.dtype is np.float32, settings, weights, progress
+                rows, scaling = (
+                    (rows, scaling) if self.is_complete else (self.guessed_rows[0], None)
                 )
+                single, scaled = (
+                    self.dtype is np.float32,
+                    None if probes is None else self.scaled(probes),
+                )
+                found = core.solve_in_feature_space(rows, scaling, single, *job, scaled, progress)
             if solution is None or found.status != "broken down":
                 solution = found
             if solution.status in ("converged", "out of iterations") or self.dtype is np.float32:
@@ -94,11 +221,34 @@ class Problem:
         assert solution is not None
         return solution
 
+    def moves(
+        self, solution: "core.Solution", probes: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        """How the features of the probes change when one sample of their `weights` is left out."""
+        influence, labels, factors = (
+            solution.influence,
+            self.summary.rows.labels[probes],
+            self.rows.class_factors,
+        )
+        features, leverages = influence.features, influence.leverages
+        if solution.space == "sample":
+            if self.summary.reductions:
+                return np.zeros((len(probes), len(factors)))
+            features, leverages = features[probes], leverages[probes]
+        left = np.minimum(weights, 1) * factors[labels] / self.unit
+        own = (left * leverages).clip(0, _MOST_LEVERAGE)
+        total = self.totals.sum()
+        # The mean of the other rows would give the row's label away, so the intercept stays.
+        shared = self.settings.fit_intercept * left / np.maximum(total - left, left)
+        moves = (own / (1 - own))[:, None] * features - np.outer(shared, self.totals / total)
+        moves[np.arange(len(labels)), labels] -= own / (1 - own) - shared
+        return influence.gain * moves
+
 
 def _class_factors(
     settings: Settings, classes: np.ndarray, totals: np.ndarray, n_rows: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The user's weight for each class, and the factor that its rows' weights get."""
+) -> tuple[float, np.ndarray]:
+    """What turns the rows' weights into counts, and that times the weight of each class."""
     weights, seen = np.ones(len(classes)), totals > 0
     if isinstance(settings.class_weight, Mapping):
         weights = _listed_weights(settings.class_weight, classes.tolist())
@@ -108,7 +258,8 @@ def _class_factors(
         raise ValueError("class_weight gives every class that has samples a weight of zero.")
     # Weights that come to less than one sample a class cannot be counts. Read as such, they would
     # let the penalties erase the model, so they are scaled to average one.
-    return weights, weights if total >= seen.sum() else weights * n_rows / total
+    unit = 1.0 if totals.sum() >= seen.sum() else n_rows / totals.sum()
+    return unit, weights if total >= seen.sum() else weights * n_rows / total
 
 
 def _listed_weights(class_weight: Mapping, names: list[Any]) -> np.ndarray:

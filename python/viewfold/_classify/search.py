@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
-from viewfold._classify.fit import Fit
-from viewfold._classify.plan import (
-    CLEAR_LEAD,
-    balanced_subsample,
-    choose_plan,
-    open_scalings,
-    routes,
-    sure_lead,
-)
-from viewfold._classify.predictor import Predictor
+from viewfold._classify.batches import Batches
+from viewfold._classify.fit import Fit, finished
+from viewfold._classify.plan import CLEAR_LEAD, Plan, open_scalings, set_up, sure_lead
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
-from viewfold._classify.summary import Summary, read_batches, subsample, summarise
+from viewfold._classify.subsample import trial_rows
+from viewfold._classify.summary import Summary, summarise
 from viewfold._data.samples import Samples
+from viewfold._data.scaling import Name
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
@@ -36,33 +32,34 @@ _EVEN_SHARE = 0.01
 
 def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit | None]:
     """Each candidate, fitted on the training rows of one fold. None marks a failure."""
-    batches = list(read_batches(given, candidates[0]))
+    batches = Batches(given, candidates[0])
     for group in _groups(candidates):
-        scalings = open_scalings(group[0])
-        summary = summarise(batches, scalings, group[0])
-        spaces = routes(len(summary.rows_for(scalings[0])), len(given.classes), group[0])
-        problem = Problem(summary, scalings[0], group[0])
-        for solution in _solve_in_turn(problem, spaces, group, leave_one_out=False):
-            yield (summary, Predictor.of(problem, solution), solution) if solution else None
+        (scaling,) = open_scalings(group[0])
+        summary = summarise(batches, [scaling.unit_rows], group[0])
+        problem = set_up(summary, Plan(scaling, [np.float64]), group[0])
+        solutions = _solve_in_turn(problem, group, probes=problem.probes.rows)
+        for settings, solution in zip(group, solutions, strict=True):
+            yield solution and finished(summary, problem, solution, settings)
+
+
+def rows_to_leave_out(given: Samples, settings: Settings) -> Samples:
+    size, threads = _LEAVE_ONE_OUT_ROWS, settings.threads
+    return trial_rows(Batches(given, settings), size, size, size, threads).copy(threads)
 
 
 def leave_one_out(
-    given: Samples, candidates: list[Settings], progress: Progress
+    rows: Samples, candidates: list[Settings], chosen: Name, progress: Progress
 ) -> dict[str, np.ndarray]:
     """Score the candidates by their margins, less some standard errors of the difference.
 
-    The difference is to the default model: the first kernel, alpha and beta, scaled by "auto".
+    The difference is to the default model: the first kernel, alpha and beta, scaled as `chosen`.
     A candidate whose left-out accuracy is clearly below the best one's ranks below all others.
     """
-    threads = candidates[0].threads
-    rows = subsample(read_batches(given, candidates[0]), threads, _LEAVE_ONE_OUT_ROWS)
-    rows = balanced_subsample(rows, _LEAVE_ONE_OUT_ROWS, threads).copy(threads)
-    summary = Summary(rows, {}, core.constant_values(rows), len(rows))
-    results = []
+    summary, results = Summary.of(rows), []
     for group in _groups(candidates):
         problem = Problem(summary, open_scalings(group[0])[0], group[0])
         loose = [replace(each, tol=max(each.tol, _LEAVE_ONE_OUT_TOL)) for each in group]
-        for solution in _solve_in_turn(problem, ["sample"], loose, leave_one_out=True):
+        for solution in _solve_in_turn(problem, loose, leave_one_out=True):
             left_out = solution.left_out if solution else None
             failed = [problem.weights * np.nan] * 2
             results.append([left_out.margins, left_out.hits] if left_out else failed)
@@ -72,9 +69,8 @@ def leave_one_out(
     means, accuracies = np.average([margins, hits], axis=2, weights=problem.weights)
 
     solved = np.flatnonzero(~np.isnan(means)).tolist() or [0]
-    auto = replace(candidates[solved[0]], scaling="auto")
-    chosen = choose_plan(open_scalings(auto), [rows], len(rows), auto).scaling.name
-    default = next((i for i in solved if candidates[i] == replace(auto, scaling=chosen)), solved[0])
+    plain = replace(candidates[solved[0]], scaling=chosen)
+    default = next((i for i in solved if candidates[i] == plain), solved[0])
     gains = sure_lead(margins - margins[default], problem.weights, _STANDARD_ERRORS)
     scores = means[default] + gains
     most_accurate = solved[accuracies[solved].argmax()]
@@ -93,7 +89,7 @@ def _groups(candidates: list[Settings]) -> Iterator[list[Settings]]:
 
 
 def _solve_in_turn(
-    problem: Problem, spaces: list[str], group: list[Settings], leave_one_out: bool
+    problem: Problem, group: list[Settings], **wanted: Any
 ) -> Iterator["core.Solution | None"]:
     """Solve each candidate from the view weights of the one before. None marks a failure."""
     start = None
@@ -101,7 +97,7 @@ def _solve_in_turn(
         if settings.alpha >= problem.alpha_bounds.max():
             yield None
             continue
-        solution = problem.solve(spaces, settings, start_weights=start, leave_one_out=leave_one_out)
+        solution = problem.solve(settings, start_weights=start, **wanted)
         if solution.status == "broken down":
             yield None
             continue

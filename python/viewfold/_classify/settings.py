@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from viewfold._data.kernels import Kernel
+from viewfold._data.scaling import Name
 from viewfold._data.views import Views
 
 
@@ -15,13 +16,13 @@ class Settings:
     alpha: float
     beta: float
     gamma: float
-    scaling: str | None
+    scaling: Name  # in which "auto" may stand for any name
     kernels: dict[int, Kernel]  # by view; the other views are linear
     learn_view_weights: bool
     fit_intercept: bool
     class_weight: Any
     n_neighbors: int | None  # None is "auto"
-    solver: str
+    solver: str  # or "ridge", for a trial
     tol: float
     max_iter: int
     threads: int

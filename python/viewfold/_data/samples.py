@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from viewfold._data.cells import Repair
 from viewfold._data.labels import joined_classes, read_classes, read_sample_weights
 from viewfold._data.tables import Table, check_same_index
 from viewfold._data.views import Views
@@ -17,7 +18,7 @@ from viewfold._runtime.native import core
 SPARSE_SHARE = 1 / 8
 # Of a row's squared length. Sums of as many of them as there can be rows must stay finite.
 _LARGEST_SQUARE = 1e290
-_PER_ROW = ("present", "squared_lengths", "keys", "labels", "weights")
+_PER_ROW = ("present", "squared_lengths", "keys", "odds", "labels", "weights", "unknown")
 
 
 @dataclass(slots=True)
@@ -38,6 +39,8 @@ class Samples:
     weights: Any = None  # how many samples each row stands for
     classes: Any = None  # sorted
     class_factors: Any = None  # for each class, what its rows' weights are multiplied by in a fit
+    odds: Any = None  # in proportion to each row's chance of being in a subsample
+    unknown: Any = None  # (n_samples, n_views): the squared length that a guessed view leaves out
     is_copy: bool = False  # whether `values` were made for one use, and may be overwritten
 
     def __len__(self) -> int:
@@ -64,7 +67,8 @@ class Samples:
             values = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
             values = np.concatenate(blocks)
-        fields: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW}
+        known = [name for name in _PER_ROW if getattr(parts[0], name) is not None]
+        fields: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in known}
         rows = replace(parts[0], values=values, picks=None, **fields)
         return rows[sorting_order(rows.labels)]
 
@@ -91,10 +95,26 @@ class Samples:
         labels = classes.searchsorted(self.classes)[self.labels]
         return replace(self, classes=classes, labels=labels)
 
-    def only_views(self, kept: np.ndarray) -> Self:
-        """The rows that have any of the `kept` views, with the other views marked as missing."""
-        present = self.present & kept
-        return replace(self, present=present)[np.flatnonzero(present.any(axis=1))]
+    def of_views(self, views: Sequence[int] | np.ndarray) -> Self:
+        """A copy of the columns of these views, which may repeat, as a table of its own."""
+        rows = slice(None) if self.picks is None else self.picks
+        spans = [slice(*self.bounds[view : view + 2]) for view in views]
+        if sparse.issparse(self.values):
+            picked = self.values[rows]
+            values = _sparse_values(
+                sparse.hstack([picked[:, span] for span in spans]), picked.dtype
+            )
+        else:
+            values = np.concatenate([self.values[rows, span] for span in spans], axis=1)
+        return replace(
+            self,
+            values=values,
+            bounds=np.concatenate([[0], np.diff(self.bounds)[views].cumsum()]),
+            picks=None,
+            present=self.present[:, views],
+            squared_lengths=self.squared_lengths[:, views],
+            unknown=None,
+        )
 
     @property
     def class_totals(self) -> np.ndarray:
@@ -121,38 +141,79 @@ def read_targets(table: Table, views: Views, X: Any, y: Any, sample_weight: Any)
     return Samples(table, views.bounds, labels=labels, weights=weights, classes=classes)
 
 
-def read_samples(
-    table: Table,
+def read_samples(table: Table, views: Views, threads: int) -> Samples:
+    """Convert and check a table that may hold no NaN."""
+    values = core_values(table, views, threads)
+    samples = check_values(values, views, threads)
+    samples.is_copy = not (sparse.issparse(values) or np.may_share_memory(values, table))
+    if not samples.present.all():
+        row, view = np.argwhere(~samples.present)[0]
+        raise ValueError(
+            f"View {views.names[view]!r} is missing (all NaN) in row {row} of X. Only LWDR and "
+            "LWDRCV accept missing views: drop such samples, or impute the view."
+        )
+    return samples
+
+
+def check_values(
+    values: Any,
     views: Views,
     threads: int,
+    repair: Repair | None = None,
     *,
-    allow_missing: bool = False,
     with_keys: bool = False,
     first_row: int = 0,
+    blank_remedy: str = "Impute single values, for example with SimpleImputer.",
 ) -> Samples:
-    """Convert and check the rows of `table`, which start at `first_row` of the user's X."""
-    values = core_values(table, views, threads)
+    """Check `core_values`, which start at `first_row` of the user's X.
+
+    Single NaNs are filled by `repair`. Without one they are an error, with the `blank_remedy`.
+    """
     scan = core.scan_rows(Samples(values, views.bounds), with_keys, threads)
-    present = scan.squared_lengths < _LARGEST_SQUARE  # false for NaN too
-    samples = Samples(values, views.bounds, None, present, scan.squared_lengths, scan.keys)
-    samples.is_copy = not (sparse.issparse(values) or np.may_share_memory(values, table))
-    if present.all():
-        return samples
-    for view in np.flatnonzero(~present.all(axis=0)).tolist():
-        _check_wholly_missing(values, views, view, np.flatnonzero(~present[:, view]), first_row)
+    lengths = scan.squared_lengths
+    is_finite = lengths < _LARGEST_SQUARE  # false for NaN too
+    if is_finite.all():
+        return Samples(values, views.bounds, None, is_finite, lengths, scan.keys)
+    present, rows, columns = find_blanks(values, views, ~is_finite)
+    if len(rows) and repair:
+        values = repair.filled(values, rows, columns)
+        return check_values(values, views, threads, with_keys=with_keys, first_row=first_row)
+    if (is_bad := present & ~is_finite).any():
+        row, view = np.argwhere(is_bad)[0]
+        raise ValueError(
+            _bad_cell_message(values[[row]], views, view, first_row + row, blank_remedy)
+        )
     if not (has_a_view := present.any(axis=1)).all():
         raise ValueError(
             f"Row {first_row + has_a_view.argmin()} of X is NaN in every view ({views.names}). "
             "Drop that sample."
         )
-    if not allow_missing:
-        row, view = np.argwhere(~present)[0]
-        raise ValueError(
-            f"View {views.names[view]!r} is missing (all NaN) in row {first_row + row} of X. Only "
-            "LWDR and LWDRCV accept missing views: drop such samples, or impute the view."
-        )
-    samples.squared_lengths[~present] = 0
-    return samples
+    return Samples(values, views.bounds, None, present, np.where(present, lengths, 0), scan.keys)
+
+
+def find_blanks(values: Any, views: Views, doubtful: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Which views each row has, and the rows and the columns of the NaNs within those.
+
+    Only the `doubtful` pairs of a row and a view may hold NaN.
+    """
+    present, rows, columns = ~doubtful, [], []
+    for view in np.flatnonzero(doubtful.any(axis=0)).tolist():
+        picks, (first, end) = np.flatnonzero(doubtful[:, view]), views.bounds[view : view + 2]
+        if sparse.issparse(values):
+            block = values[picks][:, first:end].tocoo()
+            is_blank = np.isnan(block.data)
+            has_view = np.bincount(block.row, ~is_blank, len(picks)) > 0
+            is_blank &= has_view[block.row]
+            row, column = block.row[is_blank], block.col[is_blank]
+        else:
+            is_blank = np.isnan(values[picks, first:end])
+            has_view = ~is_blank.all(axis=1)
+            row, column = np.nonzero(is_blank[has_view])
+            row = np.flatnonzero(has_view)[row]
+        present[picks[has_view], view] = True
+        rows.append(picks[row])
+        columns.append(first + column)
+    return present, *(np.concatenate([np.empty(0, int), *each]) for each in (rows, columns))
 
 
 def core_values(table: Table, views: Views, threads: int) -> Any:
@@ -180,29 +241,16 @@ def _sparse_values(table: Any, dtype: type) -> Any:
     return matrix
 
 
-def _check_wholly_missing(
-    values: Any, views: Views, view: int, rows: np.ndarray, first_row: int
-) -> None:
-    """Raise unless these rows, whose lengths are not finite, hold only NaN in the view."""
-    span = slice(views.bounds[view], views.bounds[view + 1])
-    if sparse.issparse(values):
-        block = values[rows][:, span].tocoo()
-        partly = block.row[~np.isnan(block.data)]
-    else:
-        partly = np.flatnonzero(~np.isnan(values[rows, span]).all(axis=1))
-    if not len(partly):
-        return
-    row = rows[partly[0]]
-    entries = values[[row]][:, span]
-    entries = (entries.toarray() if sparse.issparse(entries) else entries)[0]
+def _bad_cell_message(row: Any, views: Views, view: int, number: int, blank_remedy: str) -> str:
+    entries = (row.toarray() if sparse.issparse(row) else row)[0, views.slices[view]]
     column = np.abs(entries).argmax()  # a NaN counts as the largest
     value = entries[column]
-    place = f"in row {first_row + row}, {views.describe(int(views.positions(view)[column]))}"
+    place = f"in row {number}, {views.describe(int(views.positions(view)[column]))}"
     if np.isnan(value):
-        raise ValueError(
-            f"X contains NaN {place}. Impute single values, for example with SimpleImputer. A view "
-            "counts as missing only where all of its entries in the row are NaN."
+        return (
+            f"X contains NaN {place}. {blank_remedy} A view counts as missing only where all of "
+            "its entries in the row are NaN."
         )
     if np.isinf(value):
-        raise ValueError(f"X contains infinity {place}. Replace that value, or drop the sample.")
-    raise ValueError(f"X contains {value:.3g} {place}, which is too large to square. Rescale it.")
+        return f"X contains infinity {place}. Replace that value, or drop the sample."
+    return f"X contains {value:.3g} {place}, which is too large to square. Rescale it."

@@ -1,6 +1,7 @@
 """What all four estimators share: how a fit is stored, and how it is saved."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -24,9 +25,23 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             kept["feature_names_in_"] = names
         self.__dict__ = kept | attributes
 
+    def _attributes_to_save(self) -> dict[str, Any]:
+        return vars(self)
+
+    # A copy stays in memory, so it keeps what a file would leave out.
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
     # These replace scikit-learn's, whose version has no bearing on what the models hold.
     def __getstate__(self) -> dict[str, Any]:
-        return saved_state(self.__dict__)
+        return saved_state(self._attributes_to_save())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(restored_attributes(state, type(self).__name__))

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from viewfold._classify.fit import Fit
-from viewfold._classify.patterns import features_by_pattern
+from viewfold._classify.model import Model
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
-from viewfold._classify.summary import Summary
 from viewfold._data.kernels import read_view_kernels, require_used_params
 from viewfold._data.labels import read_full_labels
 from viewfold._data.params import check_count, check_number, check_option, check_threads
 from viewfold._data.samples import Samples
-from viewfold._data.scaling import SCALINGS
+from viewfold._data.scaling import SCALINGS, Name, shortest_name
 from viewfold._data.tables import check_same_index, read_new_table
 from viewfold._data.views import Views
 from viewfold._estimators.base import Estimator
@@ -26,11 +26,15 @@ from viewfold._runtime.native import core
 _FLAG = (True, False)
 
 
+def _is_calibrated(estimator: Any) -> bool:
+    if "_model_" in vars(estimator) and np.isinf(estimator._model_.full.rule.sharpness):
+        raise AttributeError("A model saved by viewfold 0.1.0 has no probabilities. Fit it again.")
+    return True
+
+
 class ViewClassifier(ClassifierMixin, Estimator):
     classes_: np.ndarray
-    _settings_: Settings
-    _summary_: Summary
-    _predictor_: Predictor
+    _model_: Model
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the learned features.
@@ -38,8 +42,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-            A view that is all NaN in a row is missing, and the row is mapped by the model that a
-            fit on its other views gives.
+            A view that is all NaN in a row is missing, and the row is mapped by a model for its
+            other views. Other NaNs are filled with their column's training mean.
 
         Returns
         -------
@@ -50,7 +54,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each class by how near the features are to those of its training samples.
 
-        With an integer ``n_neighbors``, the score is the mean cosine to that many of them.
+        The scores are the log probabilities, but for a constant in each row. With an integer
+        ``n_neighbors``, a score is instead the mean cosine to that many of those samples.
 
         Parameters
         ----------
@@ -63,8 +68,29 @@ class ViewClassifier(ClassifierMixin, Estimator):
         """
         return self._for_each_row(X, _decisions)
 
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, as calibrated on left-out training rows.
+
+        A row that lacks views gets the probabilities that its own views warrant.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return np.exp(self._for_each_row(X, _log_probabilities))
+
+    @available_if(_is_calibrated)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of :meth:`predict_proba`, which stays finite where that is zero."""
+        return self._for_each_row(X, _log_probabilities)
+
     def predict(self, X: Any) -> np.ndarray:
-        """Return the class with the largest :meth:`decision_function`.
+        """Return the most probable class, which has the largest :meth:`decision_function`.
 
         Parameters
         ----------
@@ -100,28 +126,32 @@ class ViewClassifier(ClassifierMixin, Estimator):
             Sums over the views to ``transform(X) - intercept_``. A missing view contributes zero.
         """
         check_is_fitted(self)
-        full = self._predictor_
+        full = self._model_.full
         if centred and full.scaling.centre is None:
             raise ValueError(
                 "centred=True needs the training means: fit with a scaling or an intercept."
             )
-        return self._for_each_row(
-            X, lambda own, samples, _, threads: own.contributions(samples, centred, full, threads)
-        )
+
+        def shares(own: Predictor, samples: Samples, features: np.ndarray, threads: int) -> Any:
+            return own.contributions(samples, centred, full, threads).astype(
+                features.dtype, copy=False
+            )
+
+        return self._for_each_row(X, shares)
 
     @property
     def coef_(self) -> np.ndarray:
         """Coefficients of shape (n_classes, n_features), for the linear kernel only.
 
         ``transform(X) == X @ coef_.T + intercept_``, once each row of some views of ``X`` has unit
-        length: those of two or more columns if ``scaling_`` is ``"cosine"``, and those of ten or
-        more if it is ``"pareto"``.
+        length: those of two or more columns whose ``scaling_`` is ``"cosine"``, and those of ten or
+        more where it is ``"pareto"``.
         """
         check_is_fitted(self)
-        if self._settings_.kernels:
+        if self._model_.settings.kernels:
             raise AttributeError("coef_ exists only if every view has the linear kernel.")
-        coefficients = self._views_.in_user_order(self._predictor_.folded_coefficients.T)
-        return coefficients.astype(self._summary_.rows.values.dtype)
+        coefficients = self._views_.in_user_order(self._model_.full.folded_coefficients.T)
+        return coefficients.astype(self.intercept_.dtype)
 
     def named_coefficients(self, *, scaled: bool = True) -> Any:
         """Return the coefficients of the linear views as a pandas DataFrame.
@@ -140,8 +170,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
         import pandas as pd
 
         check_is_fitted(self)
-        views, predictor = self._views_, self._predictor_
-        linear = [k for k in range(len(views)) if k not in self._settings_.kernels]
+        views, predictor = self._views_, self._model_.full
+        linear = [k for k in range(len(views)) if k not in self._model_.settings.kernels]
         if not linear:
             raise ValueError(
                 "Only views with the linear kernel have coefficients, and there is none. Fit with "
@@ -163,10 +193,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
             check_is_fitted(self)
         table = read_new_table(X, self._views_, type(self).__name__)
         result, threads = None, check_threads(self.n_threads)
-        groups = features_by_pattern(
-            table, self._predictor_, self._summary_, self._settings_, threads
-        )
-        for places, predictor, samples, features in groups:
+        for places, predictor, samples, features in self._model_.groups(table, threads):
             part = answer(predictor, samples, features, threads)
             if len(part) == table.shape[0]:
                 result = part
@@ -188,6 +215,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
                 "class_weight must be None, 'balanced' or a dict from class to weight; "
                 f"got {class_weight!r}."
             )
+        check_option("keep_rows", self.keep_rows, _FLAG)
         kernel, kernel_params = params["kernel"], params["kernel_params"]
         is_linear = isinstance(kernel, str) and kernel == "linear" and kernel_params is None
         kernels = {} if is_linear else read_view_kernels(kernel, kernel_params, views)
@@ -198,7 +226,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
             alpha=check_number("alpha", params["alpha"], allow_zero=True),
             beta=check_number("beta", params["beta"]),
             gamma=check_number("gamma", params["gamma"]),
-            scaling=check_option("scaling", params["scaling"], SCALINGS),
+            scaling=_read_scaling(params["scaling"], views),
             kernels=kernels,
             learn_view_weights=check_option("learn_view_weights", self.learn_view_weights, _FLAG),
             fit_intercept=check_option("fit_intercept", self.fit_intercept, _FLAG),
@@ -212,25 +240,38 @@ class ViewClassifier(ClassifierMixin, Estimator):
             threads=check_threads(self.n_threads),
         )
 
-    def _store(self, fit: Fit, settings: Settings, **more: Any) -> None:
+    def _store(self, fit: Fit, **more: Any) -> None:
         """Take on the attributes of this fit, and `more`."""
-        summary, predictor, solution = fit
-        weights, intercept = solution.view_weights, predictor.base(centred=False)
+        model, solution = fit
+        settings, summary, name = model.settings, model.summary, model.full.scaling.name
+        assert summary is not None
+        views, weights, intercept = settings.views, solution.view_weights, model.full.base(False)
         if settings.learn_view_weights and solution.view_norms.any():
             weights = solution.view_norms / solution.view_norms.sum()
         attributes = {
             "classes_": summary.rows.classes,
-            "scaling_": predictor.scaling.name,
+            "scaling_": dict(zip(views.names, name, strict=True))
+            if isinstance(name, tuple)
+            else name,
+            "n_gross_cells_": views.in_user_order(summary.cells.n_gross),
             "view_weights_": weights,
             "intercept_": intercept.astype(summary.rows.values.dtype),
             "objective_history_": solution.objectives,
             "dual_gap_": solution.gap,
             "n_iter_": len(solution.objectives),
-            "_settings_": settings,
-            "_summary_": summary,
-            "_predictor_": predictor,
+            "_model_": model,
         }
-        self._replace_fit(settings.views, attributes | more)
+        self._replace_fit(views, attributes | more)
+
+    def _attributes_to_save(self) -> dict[str, Any]:
+        if "_model_" not in (attributes := vars(self)):
+            return attributes
+        keep_rows = (
+            check_option("keep_rows", self.keep_rows, _FLAG) or "_is_checkpoint_" in attributes
+        )
+        return attributes | {
+            "_model_": self._model_.to_save(keep_rows, check_threads(self.n_threads))
+        }
 
     @property
     def _n_features_out(self) -> int:
@@ -238,8 +279,23 @@ class ViewClassifier(ClassifierMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = hasattr(self.views, "__len__") and len(self.views) > 1
+        tags.input_tags.allow_nan = True
         return tags
+
+
+def _read_scaling(scaling: Any, views: Views) -> Name:
+    if not isinstance(scaling, Mapping | list | tuple):
+        return check_option("scaling", scaling, SCALINGS)
+    names = views.for_each("scaling", scaling, "auto")
+    return shortest_name(tuple(check_option("A view's scaling", x, SCALINGS[:-1]) for x in names))
+
+
+def _log_probabilities(
+    predictor: Predictor, _: Samples, features: np.ndarray, threads: int
+) -> np.ndarray:
+    return core.log_probabilities(features, predictor.rule, threads).astype(
+        features.dtype, copy=False
+    )
 
 
 def _decisions(predictor: Predictor, _: Samples, features: np.ndarray, threads: int) -> np.ndarray:

@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from viewfold._classify.batches import Batches
 from viewfold._classify.fit import fit_summary, fit_table, require_classes, require_known_keys
-from viewfold._classify.plan import open_scalings, require_room
-from viewfold._classify.summary import merge, read_batches, summarise
+from viewfold._classify.plan import open_scalings
+from viewfold._classify.routes import require_room
+from viewfold._classify.summary import forms_for, merge, summarise
 from viewfold._data.labels import joined_classes, read_classes
 from viewfold._data.samples import read_targets
 from viewfold._data.tables import read_new_table, read_training_table
@@ -34,11 +36,13 @@ class LWDR(ViewClassifier):
     gamma : float, default=1.0
         The norm beyond which the error in a class's column counts linearly, not squared. This is
         not the kernel width, which goes in ``kernel_params``.
-    scaling : {"auto", "standard", "cosine", "pareto", None}, default="auto"
+    scaling : {"auto", "standard", "cosine", "pareto", None}, list or dict, default="auto"
         ``"standard"`` gives columns unit variance, and ``"cosine"`` gives rows unit length.
         ``"pareto"`` then divides columns by the root of their standard deviation, but treats views
         of under ten columns as ``"standard"``. All three centre each view and bring it to the same
-        size. ``"auto"`` takes the one under which a ridge fit best predicts left-out rows.
+        size. ``"auto"`` takes the one under which a ridge fit best predicts left-out rows,
+        and another for a view that is clearly better off so. A list or a dict by view name gives
+        each view its own, and the views that a dict leaves out get ``"auto"``.
     kernel : {"linear", "rbf"}, callable, list or dict, default="linear"
         One kernel for all views, a list with one for each, or a dict by view name whose other
         views stay linear. ``kernel(A, B, **kernel_params)`` gets two blocks of scaled, uncentred
@@ -51,7 +55,7 @@ class LWDR(ViewClassifier):
     fit_intercept : bool, default=True
         Whether the features have an offset, which is not penalised.
     class_weight : dict, "balanced" or None, default=None
-        Multiplies the weight of each class's samples, and moves the decision its way.
+        Multiplies the weight of each class's samples, and its prior probability.
     n_neighbors : int or "auto", default="auto"
         An integer scores a class by the mean cosine to that many of its nearest training samples,
         and 1 is the paper's rule. ``"auto"`` takes the square root of their number, and also
@@ -63,6 +67,9 @@ class LWDR(ViewClassifier):
         ``"admm"`` stops once the objective is certainly within this share of the optimum.
     max_iter : int, default=500
         The most iterations to run.
+    keep_rows : bool, default=False
+        Whether a pickle holds the training rows, which :meth:`partial_fit` needs after loading. It
+        always does with a kernel, or after :meth:`partial_fit`.
     n_threads : int or None, default=None
         None follows OpenMP's limit, and so threadpoolctl and joblib. Results do not depend on it.
     verbose : bool, default=False
@@ -75,8 +82,10 @@ class LWDR(ViewClassifier):
     view_weights_ : ndarray of shape (n_views,)
         Each view's share of the coefficients' norm. This is not its importance: see
         :func:`view_importance`.
-    scaling_ : str or None
-        The scaling in use.
+    scaling_ : str, dict or None
+        The scaling in use, by view name if the views differ.
+    n_gross_cells_ : ndarray of shape (n_features,)
+        How many training cells of each column were so far from the others that they count as blank.
     intercept_ : ndarray of shape (n_classes,)
     objective_history_ : ndarray of shape (n_iterations,)
     dual_gap_ : float
@@ -105,7 +114,7 @@ class LWDR(ViewClassifier):
         alpha: float = 0.1,
         beta: float = 0.1,
         gamma: float = 1.0,
-        scaling: str | None = "auto",
+        scaling: Any = "auto",
         kernel: Any = "linear",
         kernel_params: Any = None,
         learn_view_weights: bool = True,
@@ -115,6 +124,7 @@ class LWDR(ViewClassifier):
         solver: str = "admm",
         tol: float = 1e-4,
         max_iter: int = 500,
+        keep_rows: bool = False,
         n_threads: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -126,7 +136,8 @@ class LWDR(ViewClassifier):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-            A view that is all NaN in a row is missing for that sample.
+            A view that is all NaN in a row is missing for that sample. Other NaNs, and a few gross
+            cells, are filled with their column's mean.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
             How many samples each row counts as. Weights that add up to less than the number of
@@ -141,7 +152,7 @@ class LWDR(ViewClassifier):
         given = read_targets(table, views, X, y, sample_weight)
         require_classes(given, settings)
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
-            self._store(fit_table(given, settings, progress), settings)
+            self._store(fit_table(given, settings, progress))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -150,7 +161,8 @@ class LWDR(ViewClassifier):
         Batches may come in any order, and may hold one class only. With ``scaling="auto"`` the
         scaling is chosen anew after each batch, from a subsample of all rows so far. Only after
         a :meth:`fit` that reduced its rows does it stay as it is.
-        A batch that raises an error leaves the model as it was.
+        A batch that raises an error leaves the model as it was. Single NaNs are one such error.
+        The model is a checkpoint from here on: a pickle of it holds training rows.
 
         Parameters
         ----------
@@ -164,8 +176,14 @@ class LWDR(ViewClassifier):
         -------
         self
         """
-        earlier, allowed = vars(self).get("_summary_"), vars(self).get("_declared_classes_")
-        if earlier is None:
+        model, allowed = vars(self).get("_model_"), vars(self).get("_declared_classes_")
+        if (earlier := model and model.summary) is None:
+            if model is not None:
+                raise ValueError(
+                    "This LWDR was saved without its training rows, so partial_fit cannot add to "
+                    "them. Fit it again on all rows. To go on after loading, set keep_rows=True "
+                    "before saving; the file is then as private as the data."
+                )
             table, views = read_training_table(X, self.views)
         else:
             table, views = read_new_table(X, self._views_, "LWDR"), self._views_
@@ -174,9 +192,10 @@ class LWDR(ViewClassifier):
         given = read_targets(table, views, X, y, sample_weight)
         require_room(given, settings)
 
-        scalings = open_scalings(settings, earlier, vars(self).get("scaling_"))
-        summary = summarise(read_batches(given, settings), scalings, settings)
-        summary = summary if earlier is None else merge([earlier, summary], scalings, settings)
+        scalings = open_scalings(settings, earlier, model and model.full.scaling.name)
+        forms = list(earlier.reductions) if earlier and earlier.reductions else forms_for(scalings)
+        summary = summarise(Batches(given, settings, is_whole=False), forms, settings)
+        summary = summary if earlier is None else merge([earlier, summary], forms, settings)
         if allowed is not None:
             if len(every := joined_classes(summary.rows.classes, allowed)) > len(allowed):
                 strays = np.setdiff1d(every, allowed).tolist()
@@ -185,5 +204,5 @@ class LWDR(ViewClassifier):
             summary = summary.mapped(lambda rows: rows.with_classes(allowed))
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
             fit = fit_summary(summary, scalings, settings, progress)
-        self._store(fit, settings, _declared_classes_=allowed)
+        self._store(fit, _declared_classes_=allowed, _is_checkpoint_=True)
         return self

@@ -9,8 +9,9 @@ from scipy.stats import rankdata
 from sklearn.model_selection import check_cv
 
 from viewfold._classify.fit import fit_table, require_classes
-from viewfold._classify.plan import require_room
-from viewfold._classify.search import fit_candidates, leave_one_out
+from viewfold._classify.plan import choose_plan, open_scalings
+from viewfold._classify.routes import require_room
+from viewfold._classify.search import fit_candidates, leave_one_out, rows_to_leave_out
 from viewfold._classify.settings import Settings
 from viewfold._data.kernels import require_used_params
 from viewfold._data.params import check_scorer
@@ -38,6 +39,8 @@ class LWDRCV(ViewClassifier):
         Each entry is a value for ``kernel``. ``"auto"`` tries ``"linear"`` and, up to 5,000
         samples, ``"rbf"``.
     scalings : sequence, default=("standard", "cosine", "pareto")
+        Each entry is a value for ``scaling``. If :class:`LWDR` would give the views different ones
+        of these, that mixture is tried too.
     cv : int, splitter, iterable or None, default=None
         None scores each candidate from one fit, by closed-form leave-one-out margins on up to
         2,000 rows, and works from two samples a class. The first kernel, ``alpha`` and ``beta``,
@@ -49,7 +52,7 @@ class LWDRCV(ViewClassifier):
         stratified folds in place of the margins.
     gamma, kernel_params, learn_view_weights, fit_intercept, class_weight, n_neighbors
         As in :class:`LWDR`.
-    tol, max_iter, n_threads, verbose
+    tol, max_iter, keep_rows, n_threads, verbose
         As in :class:`LWDR`.
 
     Attributes
@@ -87,6 +90,7 @@ class LWDRCV(ViewClassifier):
         n_neighbors: int | str = "auto",
         tol: float = 1e-4,
         max_iter: int = 500,
+        keep_rows: bool = False,
         n_threads: int | None = None,
         verbose: bool = False,
     ) -> None:
@@ -109,6 +113,10 @@ class LWDRCV(ViewClassifier):
         table, views = read_training_table(X, self.views)
         grid = self._grid(table.shape[0])
         candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
+        if any("auto" in np.ravel(each.scaling).tolist() for each in candidates):
+            raise ValueError(
+                "scalings cannot hold 'auto', or leave a view out. List the scalings to choose from."
+            )
         if self.kernel_params and not isinstance(self.kernels, str):
             with_kernel = {view for each in candidates for view in each.kernels}
             require_used_params(self.kernel_params, views, with_kernel)
@@ -117,9 +125,14 @@ class LWDRCV(ViewClassifier):
         require_classes(given, candidates[0])
         require_room(given, max(candidates, key=lambda settings: len(settings.kernels)))
 
+        rows, auto = rows_to_leave_out(given, candidates[0]), replace(candidates[0], scaling="auto")
+        chosen = choose_plan(open_scalings(auto), [rows], auto).scaling.name
+        if isinstance(chosen, tuple) and all(name in list(self.scalings) for name in chosen):
+            grid = self._grid(len(given), dict(zip(views.names, chosen, strict=True)))
+            candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
         with progress_bar(self.verbose, "LWDRCV", "score") as progress:
             if self.cv is None and self.scoring is None and groups is None:
-                results = leave_one_out(given, candidates, progress)
+                results = leave_one_out(rows, candidates, chosen, progress)
             else:
                 results = self._cross_validate(X, given, groups, candidates, progress)
         scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
@@ -135,7 +148,6 @@ class LWDRCV(ViewClassifier):
         ranks = {"rank_test_score": rankdata(-scores, "min").astype(np.int64)}
         self._store(
             fit_table(given, candidates[best]),
-            candidates[best],
             cv_results_={"params": grid} | columns | results | ranks,
             best_index_=best,
             best_params_=dict(grid[best]),
@@ -143,7 +155,7 @@ class LWDRCV(ViewClassifier):
         )
         return self
 
-    def _grid(self, n_samples: int) -> list[dict[str, Any]]:
+    def _grid(self, n_samples: int, *more_scalings: Any) -> list[dict[str, Any]]:
         kernels = self.kernels
         if isinstance(kernels, str) and kernels == "auto":
             kernels = ["linear", "rbf"] if n_samples <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
@@ -158,8 +170,7 @@ class LWDRCV(ViewClassifier):
                 raise ValueError(
                     f"{name}s must be a list of one or more candidates; got {values!r}."
                 )
-        if "auto" in list(self.scalings):
-            raise ValueError("scalings cannot hold 'auto'. List the scalings to choose from.")
+        choices["scaling"] = [*self.scalings, *more_scalings]
         return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
     def _cross_validate(
@@ -183,7 +194,7 @@ class LWDRCV(ViewClassifier):
             for i, fit in enumerate(fit_candidates(seen, candidates)):
                 if fit is not None:
                     model = LWDR(self.views, n_threads=self.n_threads)
-                    model._store(fit, candidates[i])
+                    model._store(fit)
                     scores[i] = scorer(model, *held_out, **weighting)
                 if progress is not None:
                     progress(scores[i])

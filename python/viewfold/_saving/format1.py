@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from viewfold._data.cells import Cells
+from viewfold._data.samples import Samples
+
 _MODULES = """
     _views _scaling _lwdr _lwdr.estimator _lwdr.tuned _lwdr.fitted _lwdr.settings _lwdr.summary
     _lwdr.labelled _lwdr.model _lwdr.rule _lwdr.kernel_view _concepts _concepts.lrcf
@@ -32,15 +35,16 @@ def register_modules(*public: Any) -> None:
 
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The same estimator in format 2."""
+    if "fit_intercept" in state:  # a fit of LWDR's holds its rows, and may be a checkpoint
+        state["keep_rows"] = "_fitted_" in state
     if "_views_" not in state:
         return state  # it was not fitted
     state["_views_"] = views = _record("views", vars(state["_views_"]))
     if "_fitted_" in state:
         fitted = state.pop("_fitted_")
         return state | {
-            "_settings_": _settings(fitted, views),
-            "_summary_": _summary(fitted.summary),
-            "_predictor_": _predictor(fitted.model, views),
+            "n_gross_cells_": np.zeros(state["n_features_in_"], np.int64),
+            "_model_": _model(fitted, views),
             "_declared_classes_": state["classes_"] if fitted.declared else None,
         }
     clusters, classes = state.pop("_clusters_"), state.pop("_classes_", None)
@@ -71,22 +75,34 @@ def _settings(fitted: Any, views: dict[str, Any]) -> dict[str, Any]:
     return _record("settings", vars(old), views=views, scaling=scaling, kernels=kernels, threads=0)
 
 
-def _summary(old: Any) -> dict[str, Any]:
+def _model(fitted: Any, views: dict[str, Any]) -> dict[str, Any]:
+    old = fitted.summary
+
     def samples(rows: Any) -> dict[str, Any]:
         present = ~np.isnan(rows.squared_lengths)
-        lengths = np.where(present, rows.squared_lengths, 0)
-        return _record(
-            "samples", vars(rows), present=present, squared_lengths=lengths, classes=old.classes
-        )
+        lengths, odds = np.where(present, rows.squared_lengths, 0), np.ones(len(present))
+        more = {
+            "present": present,
+            "squared_lengths": lengths,
+            "odds": odds,
+            "classes": old.classes,
+        }
+        return vars(rows) | more
 
     rows = next(iter(old.forms.values()))
-    is_reduced = not rows.weights.all()
+    is_reduced, stored = not rows.weights.all(), samples(rows if rows.weights.all() else old.sample)
+    cells = Cells.of(Samples(**stored), False, 0)
+    forms = {key: _record("samples", samples(x)) for key, x in old.forms.items() if is_reduced}
+    summary = {"reductions": forms, "constants": old.levels, "n_rows": old.n_rows}
     return _record(
-        "summary",
-        rows=samples(old.sample if is_reduced else rows),
-        reductions={key: samples(rows) for key, rows in old.forms.items() if is_reduced},
-        constants=old.levels,
-        n_rows=old.n_rows,
+        "model",
+        settings=_settings(fitted, views),
+        full=_predictor(fitted.model, views),
+        repair=_record("repair", vars(cells.repair)),
+        views_seen=samples(rows)["present"].any(axis=0),
+        summary=_record(
+            "summary", summary, rows=_record("samples", stored), cells=_record("cells", vars(cells))
+        ),
     )
 
 
@@ -116,6 +132,8 @@ def _predictor(model: Any, views: dict[str, Any]) -> dict[str, Any]:
             metric=np.zeros((0, len(rule.offset))) if rule.metric is None else rule.metric,
             class_bounds=rule.bounds,
             class_positions=rule.classes,
+            sharpness=np.inf,  # it was not calibrated
+            reach=0.0,
         ),
     )
 

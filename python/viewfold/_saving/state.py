@@ -11,14 +11,18 @@ from typing import Any
 
 from scipy import sparse
 
+from viewfold._classify.anchors import LeftOut
 from viewfold._classify.kernel_view import KernelView
+from viewfold._classify.model import Model
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
+from viewfold._classify.view_features import ViewFeatures, ViewProjection
 from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.metric import Metric
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.readout import Readout
+from viewfold._data.cells import Cells, Repair
 from viewfold._data.kernels import Kernel
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
@@ -37,7 +41,13 @@ _RECORDS: dict[str, type] = {
     "scaling": Scaling,
     "kernel": Kernel,
     "settings": Settings,
+    "cells": Cells,
+    "repair": Repair,
     "summary": Summary,
+    "model": Model,
+    "view features": ViewFeatures,
+    "view projection": ViewProjection,
+    "left out": LeftOut,
     "predictor": Predictor,
     "kernel view": KernelView,
     "metric": Metric,

@@ -1,0 +1,131 @@
+"""A finished fit. It sends each new row to the predictor for its pattern: the views that it has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from viewfold._classify.batches import block_rows
+from viewfold._classify.predictor import Predictor
+from viewfold._classify.settings import Settings
+from viewfold._classify.summary import Summary
+from viewfold._classify.view_features import ViewFeatures, rows_by_pattern
+from viewfold._data.cells import Repair
+from viewfold._data.samples import Samples, check_values, core_values
+from viewfold._data.tables import Table
+
+# The memory of the predictors that are remembered for patterns.
+_CACHE_BYTES = 2**25
+# Scores are sums of squared features, which must stay finite.
+_LARGEST_FEATURE = 1e100
+
+# Some rows of a table: their places, their predictor, what it takes, and their features.
+Group = tuple[slice | np.ndarray, Predictor, Samples, np.ndarray]
+
+
+@dataclass
+class Model:
+    """A fit, for rows of any pattern."""
+
+    settings: Settings
+    full: Predictor
+    repair: Repair
+    views_seen: np.ndarray
+    summary: Summary | None  # None once it is saved without its rows
+    view_features: ViewFeatures | None = None  # made from the summary when first needed
+    _by_pattern: dict[bytes, Predictor] = field(default_factory=dict, init=False)
+
+    def to_save(self, keep_rows: bool, threads: int) -> Self:
+        """The same answers from the summary alone, or without it."""
+        if self.summary is None:
+            return self
+        if keep_rows or self.settings.kernels:
+            return replace(self, view_features=None)
+        needed = self._features(threads) if self.views_seen.sum() > 1 else None
+        return replace(self, summary=None, view_features=needed)
+
+    def groups(self, table: Table, threads: int) -> Iterator[Group]:
+        """All rows of the table, a block and a pattern at a time."""
+        full, views = self.full, self.settings.views
+        step = block_rows(table, (4 + len(views)) * len(full.intercept))
+        needs_lengths = full.kernel_views or any(full.scaling.unit_rows)
+        for first in range(0, table.shape[0], step):
+            span = slice(first, first + step)
+            block = table if step >= table.shape[0] else table[span]
+            values = self.repair.without_gross(core_values(block, views, threads))
+            # A bad or missing value spoils its row's features, so sound ones need no check of X.
+            if not needs_lengths:
+                samples = Samples(values, views.bounds)
+                if _are_sound(features := full.features(samples, threads)):
+                    yield span, full, samples, features
+                    continue
+            samples = check_values(values, views, threads, self.repair, first_row=first)
+            for places, predictor, group in self._by_predictor(samples, span, threads):
+                if not _are_sound(features := predictor.features(group, threads)):
+                    raise ValueError(
+                        "X is so far beyond the training data that its features overflow."
+                    )
+                yield places, predictor, group, features.astype(values.dtype, copy=False)
+
+    def _by_predictor(self, samples: Samples, span: slice, threads: int) -> Iterator[Any]:
+        """Zeroing the other views would not do: the full predictor may give these no weight."""
+        is_complete = (samples.present >= self.views_seen).all(axis=1)
+        if is_complete.all():
+            yield span, self.full, replace(samples, present=samples.present & self.views_seen)
+            return
+        if len(complete := np.flatnonzero(is_complete)):
+            whole = samples[complete]
+            yield (
+                span.start + complete,
+                self.full,
+                replace(whole, present=whole.present & self.views_seen),
+            )
+        samples = samples[others := np.flatnonzero(~is_complete)]
+        if not (is_known := (samples.present & self.views_seen).any(axis=1)).all():
+            names = [
+                self.settings.views.names[k]
+                for k in np.flatnonzero(samples.present[is_known.argmin()])
+            ]
+            raise ValueError(
+                f"A row of X has only the views {names}, which no training sample has."
+            )
+        samples = self._features(threads).read(samples, self.full.scaling, threads)
+        members = rows_by_pattern(samples.present)
+        for rows, predictor in zip(
+            members.values(), self._predictors(list(members), threads), strict=True
+        ):
+            group = Samples(samples.values[rows], samples.bounds, present=samples.present[rows])
+            yield span.start + others[rows], predictor, group
+
+    def _features(self, threads: int) -> ViewFeatures:
+        if self.view_features is None:
+            assert self.summary is not None
+            settings = replace(self.settings, threads=threads)
+            self.view_features = ViewFeatures.of(self.summary, self.full, settings)
+        return self.view_features
+
+    def _predictors(self, patterns: list[bytes], threads: int) -> Iterator[Predictor]:
+        """Those that are not remembered are fitted together, as many as the memory holds."""
+        features, settings = self._features(threads), replace(self.settings, threads=threads)
+        n_rows, (n_classes, width) = len(features.anchors), features.means.shape
+        room = max(_CACHE_BYTES // (8 * n_classes * (n_rows + width + 2 * n_classes) + 4096), 2)
+        for first in range(0, len(patterns), room):
+            wanted, remembered = patterns[first : first + room], self._by_pattern
+            found = {key: remembered.get(key) for key in wanted}
+            if new := [key for key in wanted if found[key] is None]:
+                present = np.frombuffer(b"".join(new), bool).reshape(len(new), -1)
+                found.update(zip(new, features.predictors(present, settings), strict=True))
+                if any(predictor is None for predictor in found.values()):
+                    raise ValueError(
+                        f"Among the views that a row of X has, beta={settings.beta:g} is lost in "
+                        'rounding. Fit with scaling="auto", or raise beta.'
+                    )
+                self._by_pattern = (
+                    remembered if len(remembered) + len(new) <= room else {}
+                ) | found
+            yield from found.values()
+
+
+def _are_sound(features: np.ndarray) -> bool:
+    return float(np.abs(features).max()) < _LARGEST_FEATURE  # false for NaN too

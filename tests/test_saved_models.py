@@ -52,11 +52,11 @@ def test_a_saved_model_gives_its_saved_answers(path):
     saved_again = pickle.dumps(model)
     if path.stem.startswith("format1") and "missing view" in wanted:
         # Rows that lack a view get the current method, on the stored rows. So do further batches,
-        # which changes a fit only where training rows lack views.
-        now = answers(pickle.loads(saved_again), X)
-        changed = ["missing view", "scores with a missing view"]
-        changed += ["continued"] * (not model._model_.summary.rows.present.all())
-        for name in changed:
+        # which changes a fit only where rows lack views, or where "auto" now chooses otherwise.
+        now = answers(continued := pickle.loads(saved_again), X)
+        is_same = model._model_.summary.rows.present.all() and continued.scaling_ == model.scaling_
+        changed = ["missing view", "scores with a missing view"] + ["continued"] * (not is_same)
+        for name in wanted.keys() & changed:
             assert np.mean(now[name].argmax(axis=1) == wanted[name].argmax(axis=1)) > 0.8, name
             wanted[name] = now[name].astype(wanted[name].dtype)
     assert_answers(model, X, wanted)
@@ -67,7 +67,8 @@ def test_a_model_of_format_1_keeps_its_rows_until_told_not_to_and_has_no_probabi
     model, X, wanted = pickle.loads(FIXTURES[0].with_name("format1-LWDR.pickle").read_bytes())
     row = model._model_.summary.rows.values[0].tobytes()
     assert row in pickle.dumps(model)
-    assert row not in (saved := pickle.dumps(model.set_params(keep_rows=False)))
+    saved = pickle.dumps(model.set_params(keep_rows=False))
+    assert row not in saved
     assert_allclose(pickle.loads(saved).decision_function(X), wanted["scores"])
     assert not hasattr(model, "predict_proba")
     assert hasattr(model.partial_fit(X, wanted["predict"]), "predict_proba")

@@ -88,12 +88,13 @@ py::object to_left_out(const Solution& solution, const Job& job,
   RuleOptions options =
       read_rule_options(job.settings, job.targets.attr("class_factors"), positions, width);
   options.offset.setZero(features.cols());
-  const Vector<double> hits =
+  const Verdicts verdicts =
       released(job.settings.attr("threads").cast<int>(), [&](const Context& context) {
-        return left_out_hits(context, solution, job.labels, weights, options);
+        return left_out_verdicts(context, solution, job.labels, weights, options);
       });
   const Vector<double> leads = margins(features, job.labels.class_bounds);
-  return to_struct({{"hits", to_array(hits)},
+  return to_struct({{"hits", to_array(verdicts.hits)},
+                    {"log_likelihoods", to_array(verdicts.log_likelihoods)},
                     {"margins", to_array(leads)},
                     {"mean_margin", py::float_(leads.dot(u.cwiseAbs2()) / u.squaredNorm())}});
 }
@@ -110,6 +111,9 @@ py::object solve(const Job& job, double work, py::handle progress, const MakeRid
     wide.matrix.setZero();
     for (Index j = 0; j < columns.cols(); ++j) wide.matrix.col(positions[j]) = columns.col(j);
     return wide.array;
+  };
+  const auto by_class = [&](const Vector<double>& values) {
+    return for_all_classes(values.transpose()).reshape({class_count});
   };
   const auto name = job.settings.attr("solver").cast<std::string>();
   const auto solver = name == "paper" ? solve_paper : name == "ridge" ? solve_ridge : solve_admm;
@@ -136,14 +140,15 @@ py::object solve(const Job& job, double work, py::handle progress, const MakeRid
        {"coefficients", for_all_classes(solution.coefficients)},
        {"view_weights", to_array(solution.view_weights)},
        {"view_norms", to_array(solution.view_norms)},
-       {"intercept", for_all_classes(solution.intercept.transpose()).reshape({class_count})},
+       {"intercept", by_class(solution.intercept)},
        {"fitted", for_all_classes(solution.fitted)},
        {"left_out", to_left_out(solution, job, positions, class_count)},
        {"influence",
         !moved ? py::none()
                : to_struct({{"features", for_all_classes(moved->features)},
                             {"leverages", to_array(moved->leverages)},
-                            {"gain", py::float_(moved->gain)},
+                            {"intercept", by_class(moved->intercept)},
+                            {"gains", by_class(moved->gains)},
                             {"degrees_of_freedom", py::float_(moved->degrees_of_freedom)}})},
        {"objectives", to_array(solution.objectives)},
        {"gap", py::float_(solution.gap)}});
@@ -210,14 +215,14 @@ py::object solve_features(py::handle samples, py::handle scaling, bool single_pr
   return solution;
 }
 
-Array<double> view_margins(const Array<double>& source, py::handle targets, double shift,
-                           int threads) {
+Array<double> explained(const Array<double>& source, py::handle targets, double shift,
+                        int threads) {
   const ConstMapped<double> grams = as_grams(source);
   const Labels labels = read_labels(targets, grams.cols());
   require(shift > 0 && labels.root_weights.minCoeff() > 0,
           "the shift and the weights must be positive");
   return to_array(released(threads, [&](const Context& context) {
-    return margins_by_view(context, grams, labels, shift);
+    return explained_by_view(context, grams, labels, shift);
   }));
 }
 
@@ -261,7 +266,7 @@ void bind_lwdr(py::module_& module) {
   module.def("solve_in_feature_space", &solve_features, "samples"_a, "scaling"_a,
              "single_precision"_a, "settings"_a, "start_weights"_a, "leave_one_out"_a, "probes"_a,
              "progress"_a);
-  module.def("margins_by_view", &view_margins);
+  module.def("explained_by_view", &explained);
   module.def("subsample", &bounded);
   module.def("reduce_strata", &reduce);
 }

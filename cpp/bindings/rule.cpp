@@ -181,17 +181,18 @@ py::object scores(const Array<double>& feature_array, py::handle source, int thr
   require(positions && class_count <= width &&
               std::all_of(positions, positions + class_count, in_range),
           "class_positions is out of range");
+  require(rule.reach > 0 || !AsLogProbabilities, "a rule must be calibrated to give probabilities");
   Result<double> out(features.rows(), width);
   released(threads, [&](const Context& context) {
     class_scores(context, features, rule, out.matrix.leftCols(class_count));
-    // Classes without rows score so far below all others that they have no probability.
-    const double far = 1 + 1e3 / (rule.reach > 0 ? 1 : rule.sharpness);
+    if (AsLogProbabilities) to_log_probabilities(context, rule, out.matrix.leftCols(class_count));
+    // Classes without rows score below all others, by enough to have no probability.
+    const double far = AsLogProbabilities || (rule.reach > 0 && rule.centres.size()) ? 1e3 : 1;
     for (Index i = 0; class_count < width && i < features.rows(); ++i) {
       const Eigen::RowVectorXd own = out.matrix.row(i).head(class_count);
       out.matrix.row(i).setConstant(own.minCoeff() - std::abs(own.minCoeff()) - far);
       for (Index j = 0; j < class_count; ++j) out.matrix(i, positions[j]) = own[j];
     }
-    if (AsLogProbabilities) to_log_probabilities(context, rule, out.matrix);
   });
   return out.array;
 }

@@ -100,7 +100,8 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
         if (rule.gain[j] > 0) cost = rule.gain[j] * (1 - nearness_to(j, row, used));
         if (along.size())
           cost += lengths * (lengths / 2 - along.row(j).array()) + centre_squares[j] / 2;
-        if (rule.reach > 0) cost = rule.sharpness * (1 + cost.max(0) / rule.reach).log();
+        if (rule.reach > 0 && along.size())
+          cost = rule.sharpness * (1 + cost.max(0) / rule.reach).log();
         const QueryLanes score = rule.bias[j] - cost;
         scores.col(j).segment(row, used) = score.head(used);
       }
@@ -109,17 +110,18 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
 }
 
 void to_log_probabilities(const Context& context, const MappedRule& rule, Out<double> scores) {
-  const double sharpness = rule.reach > 0 ? 1 : rule.sharpness;
-  parallel_blocks(context, scores.rows(), 256, 4 * kScalarCost * scores.size(),
-                  [&](Index first, Index size) {
-                    for (Index i = first; i < first + size; ++i) {
-                      auto row = scores.row(i).array();
-                      row = sharpness * (row - row.maxCoeff());
-                      double sum = 0;
-                      for (const double value : row) sum += std::exp(value);
-                      row -= std::log(sum);
-                    }
-                  });
+  parallel_blocks(
+      context, scores.rows(), 256, 4 * kScalarCost * scores.size(), [&](Index first, Index size) {
+        for (Index i = first; i < first + size; ++i) {
+          auto row = scores.row(i).array();
+          for (Index j = 0; j < row.size() && !rule.centres.size(); ++j)
+            row[j] = -rule.sharpness * std::log1p(std::max(1 - row[j], 0.0) / rule.reach);
+          row -= row.maxCoeff();
+          double sum = 0;
+          for (const double value : row) sum += std::exp(value);
+          row -= std::log(sum);
+        }
+      });
 }
 
 }  // namespace viewfold::lwdr

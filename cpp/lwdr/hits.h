@@ -8,11 +8,11 @@
 
 namespace viewfold::lwdr {
 
-// One for each row whose left-out features the rule gives its own class, and zero for the others.
+// What the rule makes of each row's left-out features.
 // The row's own anchor is left out too. `weights` are the rows' own, without their classes'.
-inline Vector<double> left_out_hits(const Context& context, const Solution& solution,
-                                    const Labels& labels, const Vector<double>& weights,
-                                    const RuleOptions& options) {
+inline Verdicts left_out_verdicts(const Context& context, const Solution& solution,
+                                  const Labels& labels, const Vector<double>& weights,
+                                  const RuleOptions& options) {
   const Vector<double>& u = labels.root_weights;
   ClassRows anchors{u.cwiseInverse().asDiagonal() * solution.fitted, labels.class_bounds, weights};
   ClassRows training{weights.cwiseSqrt().asDiagonal() * anchors.features, labels.class_bounds,
@@ -26,9 +26,9 @@ inline Vector<double> left_out_hits(const Context& context, const Solution& solu
   std::iota(rows.anchors.begin(), rows.anchors.end(), 0);
   for (Index j = 0; j < count_parts(labels.class_bounds); ++j)
     rows.classes.resize(labels.class_bounds[j + 1], j);
-  Vector<double> hits;
-  fit_rule(context, std::move(training), std::move(anchors), rows, options, &hits);
-  return hits;
+  Verdicts verdicts;
+  fit_rule(context, std::move(training), std::move(anchors), rows, options, &verdicts);
+  return verdicts;
 }
 
 }  // namespace viewfold::lwdr

@@ -1,5 +1,4 @@
 #include "linalg/products.h"
-#include "lwdr/margins.h"
 #include "lwdr/solve.h"
 #include "lwdr/steps.h"
 #include "lwdr/view_weights.h"
@@ -44,8 +43,9 @@ Influence influence(const Context& context, const Labels& labels, Options option
                        theirs = like.fitted - u.lazyProduct(like.intercept.transpose());
   constexpr double kRoundingShare = 1e-24;  // features of pure rounding error get no gain
   Influence found;
-  found.gain =
-      ours.cwiseProduct(theirs).sum() / (theirs.squaredNorm() + kRoundingShare * y.squaredNorm());
+  found.intercept = like.intercept;
+  found.gains = ours.cwiseProduct(theirs).colwise().sum().array() /
+                (theirs.colwise().squaredNorm().array() + kRoundingShare * y.squaredNorm());
   const auto shifts = [&](In<double> squares, Index count) -> Eigen::ArrayXd {
     if (!squares.size()) return Eigen::ArrayXd::Constant(count, shift);
     return shift + squares.lazyProduct(weights).array();
@@ -63,24 +63,34 @@ Influence influence(const Context& context, const Labels& labels, Options option
   return found;
 }
 
-Matrix<double> margins_by_view(const Context& context, In<double> grams, const Labels& picks,
-                               double shift) {
+Matrix<double> explained_by_view(const Context& context, In<double> grams, const Labels& labels,
+                                 double shift) {
   const Index n = grams.cols(), views = grams.rows() / n;
-  const Vector<double> direction = picks.root_weights.normalized();
+  const Vector<double> direction = labels.root_weights.normalized();
   const Options options{0, shift / 4, 1, true, false, 0, 1, Vector<double>::Ones(1), true};
+  constexpr double kLeastSquare = 1e-12;  // features of pure rounding error explain nothing
   Matrix<double> found = Matrix<double>::Zero(views, n);
   parallel_for(context, views, 1.0 * views * n * n * n, [&](Index k) {
-    // The picks have another mean than all rows do.
     Matrix<double> gram = grams.middleRows(k * n, n);
     Vector<double> means = gram.lazyProduct(direction);
     means -= direction.dot(means) / 2 * direction;
     for (Index i = 0; i < n; ++i)
       gram.row(i) -= means[i] * direction.transpose() + direction[i] * means.transpose();
     const auto ridge =
-        make_sample_ridge<double>(context, {gram.data(), n, n, {n}}, picks.root_weights, true);
+        make_sample_ridge<double>(context, {gram.data(), n, n, {n}}, labels.root_weights, true);
     try {
-      found.row(k) =
-          margins(solve_ridge(context, picks, options, *ridge).left_out, picks.class_bounds);
+      const Solution solution = solve_ridge(context, labels, options, *ridge);
+      const Matrix<double>& features = solution.left_out;
+      // The features get their best gain, so that no view wins by being shrunk more.
+      Vector<double> along = -features.lazyProduct(solution.intercept);
+      for (Index j = 0; j < features.cols(); ++j) {
+        for (Index i = labels.class_bounds[j]; i < labels.class_bounds[j + 1]; ++i)
+          along[i] += features(i, j);
+      }
+      const Vector<double> squares = features.rowwise().squaredNorm(),
+                           shares = direction.cwiseAbs2();
+      const double gain = std::max(shares.dot(along), 0.0) / (shares.dot(squares) + kLeastSquare);
+      found.row(k) = gain * (2 * along - gain * squares);
     } catch (const Breakdown&) {
     }
   });

@@ -107,7 +107,7 @@ void set_anchors(ClassRows anchors, Rule& rule) {
 }  // namespace
 
 Rule fit_rule(const Context& context, ClassRows training, ClassRows anchors,
-              const LeftOutRows& left_out, const RuleOptions& options, Vector<double>* hits) {
+              const LeftOutRows& left_out, const RuleOptions& options, Verdicts* verdicts) {
   const Vector<double> totals = class_totals(training), stored = class_totals(anchors);
   const Bounds bounds = anchors.class_bounds;
   anchors.features.rowwise() += options.offset.transpose();
@@ -131,16 +131,18 @@ Rule fit_rule(const Context& context, ClassRows training, ClassRows anchors,
 
   const Vector<double> sizes = totals.cwiseProduct(options.class_weights),
                        priors = sizes / sizes.sum();
-  const Matrix<double> scores =
+  Matrix<double> scores =
       options.neighbours > 0
           ? calibrate_cosine_rule(context, left_out, priors, rule)
           : calibrate_default_rule(context, left_out, totals.cwiseMax(stored), priors, rule);
-  if (hits) {
-    hits->resize(scores.rows());
+  if (verdicts) {
+    to_log_probabilities(context, mapped(rule), scores);
+    *verdicts = {Vector<double>::Zero(scores.rows()), Vector<double>::Zero(scores.rows())};
     for (Index i = 0; i < scores.rows(); ++i) {
       const Index own = left_out.classes[i];
-      const bool has_others = bounds[own + 1] - bounds[own] > 1;
-      (*hits)[i] = has_others && (scores.row(i).array() >= scores(i, own)).count() == 1;
+      if (bounds[own + 1] - bounds[own] == 1) continue;  // nothing is left to find it by
+      verdicts->hits[i] = (scores.row(i).array() >= scores(i, own)).count() == 1;
+      verdicts->log_likelihoods[i] = scores(i, own);
     }
     return rule;
   }

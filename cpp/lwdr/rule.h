@@ -4,8 +4,9 @@
 //     cost[j] = gain[j]·r + ½‖p − centres[j]‖²
 //     score[j] = bias[j] − sharpness · log(1 + cost[j]/reach)
 //
-// These scores are log probabilities, but for a constant. With a reach of zero the score is
-// bias[j] − cost[j] instead, and the log probabilities are the scores times the sharpness.
+// These scores are log probabilities, but for a constant. The plain cosine rule has no centres. It
+// scores bias[j] − cost[j], and takes 1 − score[j] for the cost in its probabilities. A rule with a
+// reach of zero scores likewise, and has no probabilities.
 #pragma once
 
 #include "linalg/matrix.h"
@@ -73,13 +74,17 @@ struct RuleOptions {
   bool hide_anchors = false;     // replace them by the means of small groups
 };
 
+// For each left-out row: 1 if the rule gets it right and else 0, and its class's log probability.
+struct Verdicts {
+  Vector<double> hits, log_likelihoods;
+};
+
 // A rule that is calibrated on the left-out rows. `training` has all rows, each times the root of
 // its weight. A row of weight zero is a scatter row, and is not multiplied. `anchors` has plain
-// features. Unless it is null, `hits` gets 1 for each left-out row that the rule gets right, else
-// 0.
+// features. With `verdicts` to fill, the rule is left unfinished.
 Rule fit_rule(const Context& context, ClassRows training, ClassRows anchors,
               const LeftOutRows& left_out, const RuleOptions& options,
-              Vector<double>* hits = nullptr);
+              Verdicts* verdicts = nullptr);
 
 // If the features are those of `left_out`, a class that has no anchor left scores NaN.
 void class_scores(const Context& context, In<double> features, const MappedRule& rule,

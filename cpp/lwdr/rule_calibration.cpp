@@ -15,11 +15,10 @@ constexpr double kAnchoredReach = 1, kNormalReach = 100, kLeastTypicalCost = 0.1
 // left out in turn. If few of them are, the anchors must lead by as much: their rule is the less
 // safe one to carry over to rare classes and unseen tails.
 constexpr double kClearGain = 3;
-// The sharpness that is expected before any row is seen: of the default rule, and of the cosine
-// rule in units of its scores' spread.
-constexpr double kUsualSharpness = 30, kUsualCosineSharpness = 10;
-// Cosines that spread less than this differ only by rounding.
-constexpr double kLeastSpread = 1e-6;
+// The sharpness that is expected before any row is seen, and the one that the search starts from.
+constexpr double kUsualSharpness = 30, kFirstSharpness = 5;
+// Cosine distances below this are rounding error.
+constexpr double kLeastDistance = 1e-9;
 
 Matrix<double> left_out_scores(const Context& context, const LeftOutRows& left_out,
                                const Rule& rule) {
@@ -78,11 +77,14 @@ Matrix<double> calibrate_cosine_rule(const Context& context, const LeftOutRows& 
   Vector<double> weights = calibration_weights(left_out, priors, 1, scores);
   const double total = left_out.weights.sum();
   weights *= total / std::max(weights.sum(), 1e-300);
-  const Matrix<double> leads = scores.colwise() - scores.rowwise().mean();
-  const double spread = std::sqrt(weights.dot(leads.cwiseAbs2().rowwise().mean()) / total);
-  const double usual = kUsualCosineSharpness / (spread > kLeastSpread ? spread : 1);
-  rule.sharpness = calibrate(context, leads, left_out.classes, weights, {}, total, usual,
-                             {usual / 6, 0 * priors, 0})
+  const Eigen::ArrayXXd costs = (1 - scores.array()).max(0);
+  double logs = 0;
+  for (Index i = 0; i < scores.rows(); ++i)
+    logs += weights[i] * std::log(costs(i, left_out.classes[i]) + kLeastDistance);
+  rule.reach = std::exp(logs / total);
+  const Matrix<double> evidence = -(1 + costs / rule.reach).log();
+  rule.sharpness = calibrate(context, evidence, left_out.classes, weights, {}, total,
+                             kUsualSharpness, {kFirstSharpness, 0 * priors, 0})
                        .sharpness;
   return scores;
 }
@@ -107,8 +109,7 @@ Matrix<double> calibrate_default_rule(const Context& context, const LeftOutRows&
                            totals.sum(), kUsualSharpness, start);
     return made;
   };
-  const Candidate anchored =
-      candidate(-scores, kAnchoredReach, {kUsualSharpness / 6, 0 * priors, 0});
+  const Candidate anchored = candidate(-scores, kAnchoredReach, {kFirstSharpness, 0 * priors, 0});
   rule.gain.setZero();
   Calibration start = anchored.found;
   start.sharpness /= 2;  // its costs are not held in, and would start with far too much confidence

@@ -8,7 +8,7 @@ namespace viewfold::lwdr {
 // Each takes a rule without a reach, and returns the calibrated scores of the left-out rows.
 // `totals` are the classes' weights, and `priors` their shares.
 
-// Sets the sharpness alone, so the rule decides as before.
+// Sets the sharpness and the reach, which change none of its scores.
 Matrix<double> calibrate_cosine_rule(const Context& context, const LeftOutRows& left_out,
                                      const Vector<double>& priors, Rule& rule);
 

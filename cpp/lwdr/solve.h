@@ -24,11 +24,11 @@ Solution solve_ridge(const Context& context, const Labels& labels, const Options
 double like_shift(const Options& options, double error, Index class_count);
 
 // What some rows do to the ridge fit that is most like a solution. Leaving a row out moves its
-// features by gain · h/(1 − h) · (features − targets), where h is its leverage times its weight.
+// features by h/(1 − h) · (features − targets), where h is its leverage times its weight.
 struct Influence {
   Matrix<double> features;
-  Vector<double> leverages;
-  double gain;  // how far the solution's features spread, over the ridge fit's
+  Vector<double> leverages, intercept;
+  Vector<double> gains;  // how far each of the solution's features spreads, over the ridge fit's
   double degrees_of_freedom;
 };
 
@@ -37,9 +37,10 @@ struct Influence {
 Influence influence(const Context& context, const Labels& labels, Options options,
                     const Solution& solution, Ridge& ridge, In<double> rows, In<double> unknown);
 
-// For each view, the margins of the `picks` among its rows under a ridge fit on these alone.
-// `grams` stacks the views' matrices. A view whose fit breaks down gets zeros.
-Matrix<double> margins_by_view(const Context& context, In<double> grams, const Labels& picks,
-                               double shift);
+// For each view, how much of each row's targets is explained by a ridge fit on that view without
+// the row. `grams` stacks the views' matrices, which need not be centred. A fit that breaks down
+// gives 0.
+Matrix<double> explained_by_view(const Context& context, In<double> grams, const Labels& labels,
+                                 double shift);
 
 }  // namespace viewfold::lwdr

@@ -71,6 +71,7 @@ def row_major(values: ndarray, threads: int, /) -> ndarray: ...
 
 class LeftOut:  # cpp/lwdr/margins.h and hits.h
     hits: ndarray
+    log_likelihoods: ndarray
     margins: ndarray
     mean_margin: float
 
@@ -82,7 +83,8 @@ class Subsample:  # cpp/lwdr/subsample.h
 class Influence:  # cpp/lwdr/solve.h
     features: ndarray
     leverages: ndarray
-    gain: float
+    intercept: ndarray
+    gains: ndarray
     degrees_of_freedom: float
 
 class Solution:  # cpp/lwdr/problem.h
@@ -98,7 +100,8 @@ class Solution:  # cpp/lwdr/problem.h
     objectives: ndarray
     gap: float
 
-class Rule: ...  # the fields of cpp/lwdr/rule.h
+class Rule:  # and the other fields of cpp/lwdr/rule.h
+    reach: float
 
 class PatternModel:  # cpp/lwdr/pattern.h
     coefficients: ndarray
@@ -124,7 +127,9 @@ def solve_in_feature_space(
     probes: Samples | None,
     progress: Progress,
 ) -> Solution: ...
-def margins_by_view(grams: ndarray, targets: Samples, shift: float, threads: int, /) -> ndarray: ...
+def explained_by_view(
+    grams: ndarray, targets: Samples, shift: float, threads: int, /
+) -> ndarray: ...
 def subsample(rows: Samples, limit: int, /) -> Subsample: ...
 def reduce_strata(
     rows: Samples, scaling: Scaling, stratum_bounds: ndarray, threads: int, /

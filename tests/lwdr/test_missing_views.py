@@ -55,22 +55,24 @@ def test_a_row_is_mapped_by_ridge_within_the_directions_of_its_views(sizes, scal
             assert_close(found[rows], wanted, 1e-5)
 
 
-@pytest.mark.parametrize("seed", range(10))
 @pytest.mark.parametrize(
     "params",
     [{}, {"kernel": "rbf"}, {"scaling": None, "fit_intercept": False}, {"n_neighbors": 5}],
     ids=str,
 )
-def test_a_row_is_predicted_about_as_well_as_by_a_fit_on_its_own_views(params, seed):
-    rng = np.random.default_rng(seed)
-    n, n_classes = rng.choice([60, 300]), rng.integers(2, 7)
-    X, y, widths = make_views((400,) * n_classes, rng.integers(1, [30, 8, 120]), seed, 0.8)
-    model, new = LWDR(widths, **params).fit(X[:n], y[:n]), with_gaps(X[n:], widths)
-    hits = 0
-    for rows, columns, own in patterns_of(new, widths):
-        refit = LWDR(own, **params).fit(X[:n, columns], y[:n])
-        hits += (refit.predict(new[rows][:, columns]) == y[n:][rows]).sum()
-    assert model.score(new, y[n:]) > hits / len(new) - 0.03
+def test_a_row_is_predicted_about_as_well_as_by_a_fit_on_its_own_views(params):
+    losses = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        n, n_classes = rng.choice([60, 300]), rng.integers(2, 7)
+        X, y, widths = make_views((300,) * n_classes, rng.integers(1, [30, 8, 120]), seed, 0.8)
+        model, new, hits = LWDR(widths, **params).fit(X[:n], y[:n]), with_gaps(X[n:], widths), 0
+        for rows, columns, own in patterns_of(new, widths):
+            refit = LWDR(own, **params).fit(X[:n, columns], y[:n])
+            hits += (refit.predict(new[rows][:, columns]) == y[n:][rows]).sum()
+        losses.append(hits / len(new) - model.score(new, y[n:]))
+    assert np.mean(losses) < 0.01
+    assert max(losses) < 0.05
 
 
 def test_the_views_that_are_left_get_their_own_scaling():
@@ -150,7 +152,7 @@ def test_contributions_add_up_to_the_features(kernel, scaling):
 @pytest.mark.parametrize("scaling", ["standard", "cosine"])
 def test_weights_that_are_not_counts_average_one_over_the_rows_of_a_pattern(scaling):
     X, y, widths = make_views((20, 20), (40, 12))
-    X[::3, 40:] = np.nan
+    X[y.argsort()[::4], 40:] = np.nan
     having, weights = ~np.isnan(X[:, 40]), np.full(40, 1 / 40)
     model = LWDR(widths, scaling=scaling, **RIDGE).fit(X, y, weights)
     alone = LWDR(scaling=scaling, **RIDGE).fit(X[having, 40:], y[having], weights[having])

@@ -1,6 +1,7 @@
 """Runs the stages of an LWDR fit, with the errors and warnings on the way."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -8,10 +9,11 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.model import Model
-from viewfold._classify.plan import Plan, choose_plan, open_scalings, set_up
+from viewfold._classify.plan import choose_plan, open_scalings, set_up
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.routes import require_room
+from viewfold._classify.rule import RuleRows
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, summarise
 from viewfold._data.samples import Samples
@@ -33,11 +35,11 @@ def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> 
     plan = choose_plan(open_scalings(settings), batches, settings, is_float32)
     for dtype in plan.precisions:
         summary = summarise(batches, [plan.scaling.unit_rows], settings, dtype)
-        problem, solution = _solve(summary, plan, dtype, settings, progress)
+        rule_rows, solution = _solve(set_up(summary, plan, settings, dtype), progress)
         if solution.status == "converged":
             break
-    _check_status(problem, solution)
-    return finished(summary, problem, solution, settings)
+    _check_status(rule_rows.problem, solution)
+    return finished(summary, rule_rows, solution, settings)
 
 
 def fit_summary(
@@ -47,15 +49,18 @@ def fit_summary(
     if not summary.n_rows:
         raise ValueError(_NO_WEIGHT)
     plan = choose_plan(scalings, [summary.rows], settings, summary=summary)
-    problem, solution = _solve(summary, plan, np.float64, settings, progress)
-    _check_status(problem, solution)
-    return finished(summary, problem, solution, settings)
+    rule_rows, solution = _solve(set_up(summary, plan, settings), progress)
+    _check_status(rule_rows.problem, solution)
+    return finished(summary, rule_rows, solution, settings)
 
 
 def finished(
-    summary: Summary, problem: Problem, solution: "core.Solution", settings: Settings
+    summary: Summary, rule_rows: RuleRows, solution: "core.Solution", settings: Settings
 ) -> Fit:
+    """The model for a solution that served the probes of `rule_rows`."""
+    problem = rule_rows.problem
     predictor = Predictor.of(problem, solution)
+    predictor = replace(predictor, rule=rule_rows.fit_rule(solution, predictor.coefficients))
     return Model(settings, predictor, summary.cells.repair, problem.views_seen, summary), solution
 
 
@@ -83,10 +88,8 @@ def require_known_keys(settings: Settings, classes: np.ndarray) -> None:
         )
 
 
-def _solve(
-    summary: Summary, plan: Plan, dtype: type, settings: Settings, progress: Progress
-) -> tuple[Problem, "core.Solution"]:
-    problem = set_up(summary, plan, settings, dtype)
+def _solve(problem: Problem, progress: Progress) -> tuple[RuleRows, "core.Solution"]:
+    settings = problem.settings
     alpha, bounds = settings.alpha, problem.alpha_bounds
     if alpha >= bounds.max():
         message = (
@@ -103,7 +106,8 @@ def _solve(
             f"{bounds[lost].min():.3g}, or raise their weights.",
             stacklevel=4,
         )
-    return problem, problem.solve(settings, progress, probes=problem.probes.rows)
+    rule_rows = RuleRows(problem)
+    return rule_rows, problem.solve(settings, progress, probes=rule_rows.probes.rows)
 
 
 def _check_status(problem: Problem, solution: "core.Solution") -> None:

@@ -10,6 +10,7 @@ from viewfold._classify.kernel_view import KernelView
 from viewfold._classify.plan import is_clearly_better, rows_for_trial
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
+from viewfold._classify.rule import moves, stored_features
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
 from viewfold._data.samples import Samples
@@ -58,11 +59,13 @@ def fit_view(
 
     problem, having = _alone(whole, view, scaling, settings), whole.summary.rows.present[:, view]
     has_view, settings = having[anchors.rows], problem.settings
-    probes = (having.cumsum() - 1)[anchors.rows[has_view]]
+    places = (having.cumsum() - 1)[anchors.rows[has_view]]
+    probes = Draw(places, anchors.labels[has_view], anchors.weights[has_view])
     # Any ridge gives useful directions, so one that is lost in rounding is raised.
-    while (solution := problem.solve(settings, probes=probes)).status == "broken down":
+    while (solution := problem.solve(settings, probes=places)).status == "broken down":
         settings = replace(settings, beta=1e3 * settings.beta)
-    own = Predictor.without_rule(problem, solution)
+    own = Predictor.of(problem, solution)
+    seen = stored_features(problem, solution, own.coefficients, places)
     whitening = _whitening(problem, solution, own)
 
     def whitened(features: np.ndarray) -> np.ndarray:
@@ -77,7 +80,7 @@ def fit_view(
         directions,
         n_features,
         [replace(k, view=view, coefficients=whitened(k.coefficients)) for k in own.kernel_views],
-        whitened(problem.moves(solution, probes, anchors.weights[has_view]))[:, :n_features],
+        whitened(moves(problem, solution, probes, seen))[:, :n_features],
         whitened(targets)[:, :n_features],
         degrees / max(problem.totals.sum() - 1 - degrees, 1),
     )

@@ -191,8 +191,8 @@ def _own_scalings(best: Problem, rival: Problem) -> Scaling | None:
     if len(rows) > _VIEW_TRIAL:
         rows = rows[picks := draw_for_trial(rows, _VIEW_TRIAL).rows]
     grams = np.concatenate([_view_grams(each, views, picks) for each in (best, rival)], dtype=float)
-    margins = core.margins_by_view(grams, rows, _TRIAL_RIDGE, best.settings.threads)
-    gains = (margins[len(views) :] - margins[: len(views)]).round(_TIE_DIGITS)
+    scores = core.explained_by_view(grams, rows, _TRIAL_RIDGE, best.settings.threads)
+    gains = (scores[len(views) :] - scores[: len(views)]).round(_TIE_DIGITS)
     weights = rows.weights * rows.class_factors[rows.labels]
     if not len(moved := views[sure_lead(gains, weights, CLEAR_LEAD) > 0]):
         return None

@@ -11,9 +11,6 @@ from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
-# A view with less of the weight than this does little to hide the others' values in the features.
-_LEAST_VIEW_WEIGHT = 0.01
-
 
 @dataclass(frozen=True)
 class Predictor:
@@ -27,11 +24,7 @@ class Predictor:
 
     @classmethod
     def of(cls, problem: Problem, solution: "core.Solution") -> Self:
-        """The predictor over all classes, for a solution that served the anchors' probes."""
-        return replace(cls.without_rule(problem, solution), rule=_fit_rule(problem, solution))
-
-    @classmethod
-    def without_rule(cls, problem: Problem, solution: "core.Solution") -> Self:
+        """The predictor over all classes, those without rows included. It has no rule yet."""
         scaling, coefficients, intercept = (
             problem.scaling,
             solution.coefficients,
@@ -111,43 +104,3 @@ def _from_dual(
         alone = rows.of_views([view]), scaling.of_views([view], rows.bounds)
         coefficients[spans[view]] = core.back_project(*alone, weights[view] * own, settings.threads)
     return coefficients, intercept, kernel_views
-
-
-def _stored_features(problem: Problem, solution: "core.Solution", picks: np.ndarray) -> np.ndarray:
-    """The features of these rows of the summary's subsample."""
-    if not problem.summary.reductions:
-        return solution.fitted[picks] / np.sqrt(problem.weights[picks])[:, None]
-    in_features = solution.space == "feature"
-    coefficients = solution.coefficients if in_features else _from_dual(problem, solution)[0]
-    features = core.project(problem.scaled(picks), None, coefficients, problem.settings.threads)
-    return features + solution.intercept
-
-
-def _fit_rule(problem: Problem, solution: "core.Solution") -> "core.Rule":
-    rows, fitted, settings = problem.rows, solution.fitted, problem.settings
-    anchors, probes = problem.anchors, problem.probes
-    features = _stored_features(problem, solution, anchors.rows)
-    seen = features if probes is anchors else _stored_features(problem, solution, probes.rows)
-    moves = problem.moves(solution, probes.rows, probes.weights)
-    if not problem.is_complete:  # the rows that are left stand for their whole classes
-        kept = np.flatnonzero(problem.in_rule(rows))
-        gains = rows.class_totals[rows.labels[kept]] / rows[kept].class_totals[rows.labels[kept]]
-        rows = replace(rows[kept], weights=gains * rows.weights[kept])
-        fitted = np.sqrt(gains)[:, None] * fitted[kept]
-
-    # Without an intercept, two classes' features of centred rows lie on one line, where every
-    # cosine is ±1. The class shares move that line off the origin, as an intercept would.
-    centred = problem.scaling.name is not None or bool(settings.kernels)
-    on_a_line = np.count_nonzero(problem.totals) == 2 and centred and not settings.fit_intercept
-    # The features of a table that is no wider than the classes can be turned back into its rows.
-    counts = problem.scaling.varying(rows.bounds)[solution.view_weights > _LEAST_VIEW_WEIGHT]
-    is_narrow = counts.sum() <= len(rows.classes) and not settings.kernels
-    return core.fit_rule(
-        training=rows,
-        fitted=fitted,
-        anchors=Samples(features, rows.bounds, labels=anchors.labels, weights=anchors.weights),
-        left_out=probes.left_out(anchors, seen, moves),
-        offset=problem.totals / problem.totals.sum() * on_a_line,
-        hide_anchors=bool(is_narrow and settings.n_neighbors is None),
-        settings=settings,
-    )

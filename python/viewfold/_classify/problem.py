@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from viewfold._classify.anchors import Draw
 from viewfold._classify.guesses import Guesses, guess_columns, guess_grams, trust_in_views
 from viewfold._classify.kernel_view import KernelView
 from viewfold._classify.routes import routes
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import MOST_PROBES, ROWS_A_CLASS, class_limit, stored_limit
 from viewfold._classify.summary import Summary
 from viewfold._data.params import check_number
 from viewfold._data.samples import Samples
@@ -20,14 +18,6 @@ from viewfold._data.scaling import Scaling
 from viewfold._runtime.memory import fits_in_memory, require_memory
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
-
-# The rows that calibrate a rule: this share, but at least these. More would slow the fit.
-_PROBE_SHARE, _FEWEST_PROBES = 1 / 32, 512
-# Classes are described by their complete rows alone, as new complete rows will be, if they have
-# this many on average. Fewer say less than all rows do. A class needs a few of its own too.
-_MEAN_COMPLETE, _FEWEST_COMPLETE = 16, 3
-# Keeps a row that decides its own fit from moving without bound when it is left out.
-_MOST_LEVERAGE = 1 - 1e-9
 
 
 class Problem:
@@ -136,38 +126,6 @@ class Problem:
         rest = slice(len(values) - len(stored), None)
         return own, Samples(values[rest], rows.bounds, unknown=guesses.unknown[rest]), guesses
 
-    @cached_property
-    def uses_all_rows(self) -> np.ndarray:
-        """For each class, whether its incomplete rows count in the rule too."""
-        stored = self.summary.rows
-        counts = (stored.present == self.views_seen).all(axis=1) * stored.weights * self.unit
-        counts = np.bincount(stored.labels, counts, len(stored.classes))
-        return (counts < _FEWEST_COMPLETE) | (counts[self.totals > 0].mean() < _MEAN_COMPLETE)
-
-    def in_rule(self, rows: Samples) -> np.ndarray:
-        """Which of the problem's or the subsample's rows describe their classes."""
-        if self.is_complete:
-            return np.ones(len(rows), bool)
-        return (rows.present == self.views_seen).all(axis=1) | self.uses_all_rows[rows.labels]
-
-    @cached_property
-    def anchors(self) -> Draw:
-        stored = self.summary.rows
-        return Draw.of(stored, np.flatnonzero(self.in_rule(stored)), self.unit, ROWS_A_CLASS)
-
-    @cached_property
-    def probes(self) -> Draw:
-        """The rows that are left out in turn, to calibrate the rule."""
-        stored, anchors = self.summary.rows, self.anchors
-        if len(anchors.rows) <= _FEWEST_PROBES and np.bincount(anchors.labels).max() < ROWS_A_CLASS:
-            return anchors
-        wanted = _PROBE_SHARE * self.unit * self.rows.weights.sum()
-        size, usable = int(min(max(wanted, _FEWEST_PROBES), MOST_PROBES)), self.in_rule(stored)
-        # Classes are sized by their weights, which do not depend on how many rows are stored.
-        sizes = (self.unit * self.rows.class_totals).clip(max=size).round().astype(int)
-        limit = min(class_limit(sizes, size), stored_limit(stored))
-        return Draw.of(stored, np.flatnonzero(usable), self.unit, limit)
-
     def scaled(self, picks: np.ndarray) -> Samples:
         """These rows of the summary's subsample, as the feature space sees them."""
         if not self.is_complete:
@@ -220,29 +178,6 @@ class Problem:
                 break
         assert solution is not None
         return solution
-
-    def moves(
-        self, solution: "core.Solution", probes: np.ndarray, weights: np.ndarray
-    ) -> np.ndarray:
-        """How the features of the probes change when one sample of their `weights` is left out."""
-        influence, labels, factors = (
-            solution.influence,
-            self.summary.rows.labels[probes],
-            self.rows.class_factors,
-        )
-        features, leverages = influence.features, influence.leverages
-        if solution.space == "sample":
-            if self.summary.reductions:
-                return np.zeros((len(probes), len(factors)))
-            features, leverages = features[probes], leverages[probes]
-        left = np.minimum(weights, 1) * factors[labels] / self.unit
-        own = (left * leverages).clip(0, _MOST_LEVERAGE)
-        total = self.totals.sum()
-        # The mean of the other rows would give the row's label away, so the intercept stays.
-        shared = self.settings.fit_intercept * left / np.maximum(total - left, left)
-        moves = (own / (1 - own))[:, None] * features - np.outer(shared, self.totals / total)
-        moves[np.arange(len(labels)), labels] -= own / (1 - own) - shared
-        return influence.gain * moves
 
 
 def _class_factors(

@@ -11,6 +11,7 @@ from viewfold._classify.batches import Batches
 from viewfold._classify.fit import Fit, finished
 from viewfold._classify.plan import CLEAR_LEAD, Plan, open_scalings, set_up, sure_lead
 from viewfold._classify.problem import Problem
+from viewfold._classify.rule import RuleRows
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import trial_rows
 from viewfold._classify.summary import Summary, summarise
@@ -37,9 +38,10 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
         (scaling,) = open_scalings(group[0])
         summary = summarise(batches, [scaling.unit_rows], group[0])
         problem = set_up(summary, Plan(scaling, [np.float64]), group[0])
-        solutions = _solve_in_turn(problem, group, probes=problem.probes.rows)
+        rule_rows = RuleRows(problem)
+        solutions = _solve_in_turn(problem, group, probes=rule_rows.probes.rows)
         for settings, solution in zip(group, solutions, strict=True):
-            yield solution and finished(summary, problem, solution, settings)
+            yield finished(summary, rule_rows, solution, settings) if solution else None
 
 
 def rows_to_leave_out(given: Samples, settings: Settings) -> Samples:

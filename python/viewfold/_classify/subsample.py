@@ -53,7 +53,7 @@ def stored_limit(rows: Samples) -> int:
 
 def class_limit(sizes: np.ndarray, size: int) -> int:
     """The most rows that each class of these sizes may keep, if there are to be `size` in all."""
-    sizes = np.sort(sizes)
+    sizes = np.sort(sizes).clip(max=size).round().astype(int)
     # Entry j is the limit if the j smallest classes keep all their rows.
     limits = (size - sizes.cumsum() + sizes) // np.arange(len(sizes), 0, -1)
     return max(int(limits.max()), FEWEST_A_CLASS)

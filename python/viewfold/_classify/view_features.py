@@ -71,10 +71,8 @@ class ViewFeatures:
     def of(cls, summary: Summary, full: Predictor, settings: Settings) -> Self:
         whole = Problem(summary, full.scaling, replace(settings, kernels={}))
         rows, stored, threads = whole.rows, whole.summary.rows, settings.threads
-        sizes = (whole.unit * rows.class_totals).clip(max=_STORED_ROWS).round().astype(int)
-        anchors = Draw.of(
-            stored, np.arange(len(stored)), whole.unit, class_limit(sizes, _STORED_ROWS)
-        )
+        limit = class_limit(whole.unit * rows.class_totals, _STORED_ROWS)
+        anchors = Draw.of(stored, np.arange(len(stored)), whole.unit, limit)
         views = [
             fit_view(whole, k, full.scaling, anchors, settings) for k in range(len(settings.views))
         ]

@@ -27,7 +27,7 @@ _FLAG = (True, False)
 
 
 def _is_calibrated(estimator: Any) -> bool:
-    if "_model_" in vars(estimator) and np.isinf(estimator._model_.full.rule.sharpness):
+    if "_model_" in vars(estimator) and not estimator._model_.full.rule.reach:
         raise AttributeError("A model saved by viewfold 0.1.0 has no probabilities. Fit it again.")
     return True
 

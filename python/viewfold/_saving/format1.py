@@ -132,8 +132,8 @@ def _predictor(model: Any, views: dict[str, Any]) -> dict[str, Any]:
             metric=np.zeros((0, len(rule.offset))) if rule.metric is None else rule.metric,
             class_bounds=rule.bounds,
             class_positions=rule.classes,
-            sharpness=np.inf,  # it was not calibrated
-            reach=0.0,
+            sharpness=1.0,
+            reach=0.0,  # it was not calibrated
         ),
     )
 

@@ -215,15 +215,32 @@ py::object solve_features(py::handle samples, py::handle scaling, bool single_pr
   return solution;
 }
 
-Array<double> explained(const Array<double>& source, py::handle targets, double shift,
-                        int threads) {
-  const ConstMapped<double> grams = as_grams(source);
-  const Labels labels = read_labels(targets, grams.cols());
-  require(shift > 0 && labels.root_weights.minCoeff() > 0,
-          "the shift and the weights must be positive");
-  return to_array(released(threads, [&](const Context& context) {
-    return explained_by_view(context, grams, labels, shift);
-  }));
+// For these views and rows of the Gram matrices. The targets are those rows alone.
+py::object explained(const py::array& source, const Array<std::int64_t>& view_array,
+                     const Array<std::int64_t>& row_array, py::handle targets, double shift,
+                     int threads) {
+  return by_dtype(source, [&](auto zero) {
+    const auto array = source.cast<Array<decltype(zero)>>();
+    const auto grams = as_grams(array);
+    const auto views = as_vector(view_array, "views"), picks = as_vector(row_array, "rows");
+    const Index n = grams.cols();
+    require((views.array() >= 0 && views.array() < array.shape(0)).all() &&
+                (picks.array() >= 0 && picks.array() < n).all(),
+            "a view or a row is out of range");
+    const Labels labels = read_labels(targets, picks.size());
+    require(shift > 0 && labels.root_weights.minCoeff() > 0,
+            "the shift and the weights must be positive");
+    Matrix<double> found(views.size(), picks.size());
+    released(threads, [&](const Context& context) {
+      parallel_for(context, views.size(), 1.0 * found.size() * picks.size() * picks.size(),
+                   [&](Index k) {
+                     Matrix<double> gram =
+                         grams.middleRows(views[k] * n, n)(picks, picks).template cast<double>();
+                     found.row(k) = explained_alone(context, std::move(gram), labels, shift);
+                   });
+    });
+    return to_array(found);
+  });
 }
 
 py::object reduce(py::handle samples, py::handle scaling, py::handle stratum_bounds, int threads) {

@@ -23,14 +23,14 @@ class CalibrationLoss {
   CalibrationLoss(const Matrix<double>& evidence, const std::vector<Index>& classes,
                   const Vector<double>& weights, const Vector<double>& log_sizes, double count,
                   double usual)
-      : evidence_(evidence),
-        weights_(weights),
+      : evidence_(evidence.transpose()),
+        weights_(weights.transpose()),
         c_(evidence.cols()),
         usual_(usual),
         wanted_(Vector<double>::Zero(c_ + 1)),
         offsets_(Vector<double>::Zero(c_)),
         precision_(Matrix<double>::Identity(c_, c_) / kBiasVariance),
-        p_(evidence.rows(), c_) {
+        p_(c_, evidence.rows()) {
     // The targets t spread the weight of one more sample over all classes, so that classes which
     // never overlap are not certain.
     const double total = weights.sum(), spread = 1 / (count + 1);
@@ -49,45 +49,55 @@ class CalibrationLoss {
 
   // Also keeps the probabilities for `derivatives`.
   double value(const Vector<double>& x) {
-    const Eigen::RowVectorXd shift = offsets_ + x.head(c_);
-    p_ = (x[c_] * evidence_).rowwise() + shift;
-    const Vector<double> largest = p_.rowwise().maxCoeff();
-    p_.colwise() -= largest;
-    p_ = p_.array().max(kLeastLogit).exp();
-    const Vector<double> sums = p_.rowwise().sum();
-    p_ = sums.cwiseInverse().asDiagonal() * p_;
-    return weights_.dot((largest.array() + sums.array().log()).matrix()) - wanted_.dot(x) +
+    PerRow largest = PerRow::Constant(p_.cols(), -INFINITY), sums = PerRow::Zero(p_.cols());
+    for (Index j = 0; j < c_; ++j) {
+      p_.row(j) = x[c_] * evidence_.row(j) + (offsets_[j] + x[j]);
+      largest = largest.max(p_.row(j));
+    }
+    for (auto own : p_.rowwise()) sums += own = (own - largest).max(kLeastLogit).exp();
+    p_.rowwise() *= sums.inverse().eval();
+    return (weights_ * (largest + sums.log())).sum() - wanted_.dot(x) +
            x.head(c_).dot(precision_.lazyProduct(x.head(c_))) / 2 - std::log(x[c_]) +
            x[c_] / usual_;
   }
 
   // At the latest x. Only the upper triangle of the Hessian is filled.
   void derivatives(const Context& context, const Vector<double>& x, Vector<double>& gradient,
-                   Matrix<double>& hessian) const {
-    const Vector<double> means = p_.cwiseProduct(evidence_).rowwise().sum();
-    const Matrix<double> centred = evidence_.colwise() - means, moved = p_.cwiseProduct(centred);
-    Matrix<double> expected(1, c_), coupling(1, c_);
-    multiply<double>(context, weights_.transpose(), p_, expected);
-    multiply<double>(context, weights_.transpose(), moved, coupling);
-    gradient << expected.transpose() + precision_.lazyProduct(x.head(c_)),
-        weights_.dot(means) - 1 / x[c_] + 1 / usual_;
+                   Matrix<double>& hessian) {
+    PerRow means = PerRow::Zero(p_.cols());
+    for (Index j = 0; j < c_; ++j) means += p_.row(j) * evidence_.row(j);
+    gradient << precision_.lazyProduct(x.head(c_)),
+        (weights_ * means).sum() - 1 / x[c_] + 1 / usual_;
     gradient -= wanted_;
     hessian.topLeftCorner(c_, c_) = precision_;
-    hessian.diagonal().head(c_) += expected.transpose();
-    multiply_symmetric<double>(context, weights_.cwiseSqrt().asDiagonal() * p_,
-                               hessian.topLeftCorner(c_, c_), Update::kSubtract);
-    hessian.col(c_) << coupling.transpose(),
-        weights_.dot(moved.cwiseProduct(centred).rowwise().sum()) + 1 / (x[c_] * x[c_]);
+    hessian(c_, c_) = 1 / (x[c_] * x[c_]);
+    for (Index j = 0; j < c_; ++j) {
+      const auto mass = weights_ * p_.row(j);
+      const double expected = mass.sum();
+      gradient[j] += expected;
+      hessian(j, j) += expected;
+      hessian(j, c_) = (mass * (evidence_.row(j) - means)).sum();
+      hessian(c_, c_) += (mass * (evidence_.row(j) - means).square()).sum();
+    }
+    p_.rowwise() *= weights_.sqrt().eval();
+    by_row_.resize(p_.cols(), c_);
+    transpose<double>(p_.matrix(), by_row_);
+    multiply_symmetric<double>(context, by_row_, hessian.topLeftCorner(c_, c_), Update::kSubtract);
   }
 
  private:
-  const Matrix<double>& evidence_;
-  const Vector<double>& weights_;
+  // A class is a row here, so that SIMD runs along the samples however few the classes are.
+  using ByClass = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  using PerRow = Eigen::Array<double, 1, Eigen::Dynamic>;
+
+  const ByClass evidence_;
+  const PerRow weights_;
   const Index c_;
   const double usual_;
   Vector<double> wanted_;  // what the targets make of each term of the logits
   Vector<double> offsets_;
-  Matrix<double> precision_, p_;
+  Matrix<double> precision_, by_row_;
+  ByClass p_;
 };
 
 }  // namespace
@@ -95,9 +105,9 @@ class CalibrationLoss {
 Calibration calibrate(const Context& context, const Matrix<double>& evidence,
                       const std::vector<Index>& classes, const Vector<double>& weights,
                       const Vector<double>& log_sizes, double count, double usual,
-                      const Calibration& start) {
+                      const Calibration& start, double to_beat) {
   // A step that promises less than this is the last. Convergence is quadratic by then.
-  constexpr double kLastDecrease = 1e-5, kShortestStep = 1e-6;
+  constexpr double kLastDecrease = 1e-3, kShortestStep = 1e-6, kMostUnderstated = 3;
   constexpr int kMostSteps = 50;
   const Index c = evidence.cols(), free = log_sizes.size() ? c + 1 : 1;
   CalibrationLoss loss(evidence, classes, weights, log_sizes, count, usual);
@@ -114,8 +124,11 @@ Calibration calibrate(const Context& context, const Matrix<double>& evidence,
     const double decrease = -gradient.tail(free).dot(step.col(0));
     if (decrease < kLastDecrease) {
       x.tail(free) += step.col(0);
+      value -= decrease / 2;
       break;
     }
+    // The loss flattens further on, so the step can understate what is left, but not by this much.
+    if (value - kMostUnderstated * decrease > to_beat) break;
     // The sharpness loses at most nine tenths, and the step halves until the loss falls.
     const Vector<double> from = x;
     const double before = value;

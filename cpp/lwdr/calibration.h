@@ -1,6 +1,8 @@
 // Turns the evidence of left-out rows for each class into log probabilities.
 #pragma once
 
+#include <cmath>
+
 #include "linalg/matrix.h"
 #include "parallel/parallel.h"
 
@@ -14,13 +16,13 @@ struct Calibration {
   double loss;  // the negative log of its posterior probability, but for a constant
 };
 
-// The most probable calibration for rows of these classes and weights, whose class shares serve as
-// the priors. They are drawn from `count` samples. Without any rows the sharpness is `usual`.
+// The most probable calibration for rows of these classes and weights, which are drawn from `count`
+// samples. Their class shares serve as the priors. Without any rows the sharpness is `usual`.
 // `log_sizes` says how the true classes differ in size. If it is empty, there are no biases and no
-// priors.
+// priors. The search gives up once it cannot reach the loss `to_beat`.
 Calibration calibrate(const Context& context, const Matrix<double>& evidence,
                       const std::vector<Index>& classes, const Vector<double>& weights,
                       const Vector<double>& log_sizes, double count, double usual,
-                      const Calibration& start);
+                      const Calibration& start, double to_beat = INFINITY);
 
 }  // namespace viewfold::lwdr

@@ -63,38 +63,35 @@ Influence influence(const Context& context, const Labels& labels, Options option
   return found;
 }
 
-Matrix<double> explained_by_view(const Context& context, In<double> grams, const Labels& labels,
-                                 double shift) {
-  const Index n = grams.cols(), views = grams.rows() / n;
+Vector<double> explained_alone(const Context& context, Matrix<double> gram, const Labels& labels,
+                               double shift) {
+  const Index n = gram.cols();
   const Vector<double> direction = labels.root_weights.normalized();
-  const Options options{0, shift / 4, 1, true, false, 0, 1, Vector<double>::Ones(1), true};
+  Vector<double> means = gram.lazyProduct(direction);
+  means -= direction.dot(means) / 2 * direction;
+  for (Index i = 0; i < n; ++i)
+    gram.row(i) -= means[i] * direction.transpose() + direction[i] * means.transpose();
+  const auto ridge =
+      make_sample_ridge<double>(context, {gram.data(), n, n, {n}}, labels.root_weights, true);
+  Solution solution;
+  try {
+    solution =
+        solve_ridge(context, labels,
+                    {0, shift / 4, 1, true, false, 0, 1, Vector<double>::Ones(1), true}, *ridge);
+  } catch (const Breakdown&) {
+    return Vector<double>::Zero(n);
+  }
+  // The features get their best gain, so that no view wins by being shrunk more.
   constexpr double kLeastSquare = 1e-12;  // features of pure rounding error explain nothing
-  Matrix<double> found = Matrix<double>::Zero(views, n);
-  parallel_for(context, views, 1.0 * views * n * n * n, [&](Index k) {
-    Matrix<double> gram = grams.middleRows(k * n, n);
-    Vector<double> means = gram.lazyProduct(direction);
-    means -= direction.dot(means) / 2 * direction;
-    for (Index i = 0; i < n; ++i)
-      gram.row(i) -= means[i] * direction.transpose() + direction[i] * means.transpose();
-    const auto ridge =
-        make_sample_ridge<double>(context, {gram.data(), n, n, {n}}, labels.root_weights, true);
-    try {
-      const Solution solution = solve_ridge(context, labels, options, *ridge);
-      const Matrix<double>& features = solution.left_out;
-      // The features get their best gain, so that no view wins by being shrunk more.
-      Vector<double> along = -features.lazyProduct(solution.intercept);
-      for (Index j = 0; j < features.cols(); ++j) {
-        for (Index i = labels.class_bounds[j]; i < labels.class_bounds[j + 1]; ++i)
-          along[i] += features(i, j);
-      }
-      const Vector<double> squares = features.rowwise().squaredNorm(),
-                           shares = direction.cwiseAbs2();
-      const double gain = std::max(shares.dot(along), 0.0) / (shares.dot(squares) + kLeastSquare);
-      found.row(k) = gain * (2 * along - gain * squares);
-    } catch (const Breakdown&) {
-    }
-  });
-  return found;
+  const Matrix<double>& features = solution.left_out;
+  Vector<double> along = -features.lazyProduct(solution.intercept);
+  for (Index j = 0; j < features.cols(); ++j) {
+    for (Index i = labels.class_bounds[j]; i < labels.class_bounds[j + 1]; ++i)
+      along[i] += features(i, j);
+  }
+  const Vector<double> squares = features.rowwise().squaredNorm(), shares = direction.cwiseAbs2();
+  const double gain = std::max(shares.dot(along), 0.0) / (shares.dot(squares) + kLeastSquare);
+  return gain * (2 * along - gain * squares);
 }
 
 }  // namespace viewfold::lwdr

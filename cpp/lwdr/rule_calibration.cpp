@@ -97,7 +97,8 @@ Matrix<double> calibrate_default_rule(const Context& context, const LeftOutRows&
   // At their true weights, the few rows of a large class would be noisy. At equal ones, any misfit
   // would be judged in the wrong place.
   const Vector<double> weights = calibration_weights(left_out, totals, 0.5, scores);
-  const auto candidate = [&](Matrix<double> costs, double reach, const Calibration& start) {
+  const auto candidate = [&](Matrix<double> costs, double reach, const Calibration& start,
+                             double to_beat) {
     double logs = 0;
     for (Index i = 0; i < costs.rows(); ++i)
       logs += weights[i] * std::log1p(std::max(costs(i, left_out.classes[i]) += own[i], 0.0));
@@ -106,17 +107,19 @@ Matrix<double> calibrate_default_rule(const Context& context, const LeftOutRows&
     Candidate made{reach * typical, (1 + reach) / 2, {}, {}};
     made.evidence = -made.gain * (1 + costs.array().max(0) / made.reach).log();
     made.found = calibrate(context, made.evidence, left_out.classes, weights, totals.array().log(),
-                           totals.sum(), kUsualSharpness, start);
+                           totals.sum(), kUsualSharpness, start, to_beat);
     return made;
   };
-  const Candidate anchored = candidate(-scores, kAnchoredReach, {kFirstSharpness, 0 * priors, 0});
+  const Candidate anchored =
+      candidate(-scores, kAnchoredReach, {kFirstSharpness, 0 * priors, 0}, INFINITY);
   rule.gain.setZero();
   Calibration start = anchored.found;
   start.sharpness /= 2;  // its costs are not held in, and would start with far too much confidence
-  const Candidate normal =
-      candidate(-left_out_scores(context, left_out, rule), kNormalReach, start);
   const double lead = kClearGain * (2 * left_out.weights.sum() / totals.sum() - 1);
-  const Candidate& best = normal.found.loss < anchored.found.loss - lead ? normal : anchored;
+  const double to_beat = anchored.found.loss - lead;
+  const Candidate normal =
+      candidate(-left_out_scores(context, left_out, rule), kNormalReach, start, to_beat);
+  const Candidate& best = normal.found.loss < to_beat ? normal : anchored;
   if (&best == &anchored) rule.gain = gain;
   rule.reach = best.reach;
   rule.sharpness = best.gain * best.found.sharpness;

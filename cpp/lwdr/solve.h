@@ -37,10 +37,9 @@ struct Influence {
 Influence influence(const Context& context, const Labels& labels, Options options,
                     const Solution& solution, Ridge& ridge, In<double> rows, In<double> unknown);
 
-// For each view, how much of each row's targets is explained by a ridge fit on that view without
-// the row. `grams` stacks the views' matrices, which need not be centred. A fit that breaks down
-// gives 0.
-Matrix<double> explained_by_view(const Context& context, In<double> grams, const Labels& labels,
-                                 double shift);
+// How much of each row's targets a ridge fit without that row explains, for one view's Gram matrix,
+// which need not be centred. A fit that breaks down explains nothing.
+Vector<double> explained_alone(const Context& context, Matrix<double> gram, const Labels& labels,
+                               double shift);
 
 }  // namespace viewfold::lwdr

@@ -24,39 +24,58 @@ Matrix<double> no_cells(Index width) {
   return totals;
 }
 
-template <typename T>
-void add_cells(const T* __restrict x, const double* __restrict shift, Index size,
-               double* __restrict count, double* __restrict sum, double* __restrict squares,
-               double* __restrict low, double* __restrict high) {
+// Adds `Height` rows, which are `stride` apart. It vectorises only if it need not skip NaN.
+template <int Height, bool SkipsNan, typename T>
+void add_cells(const T* __restrict x, Index stride, const double* __restrict shift, Index size,
+               double* __restrict totals) {
+  double* __restrict count = totals + kCount * size, * __restrict sum = totals + kSum * size, * __restrict squares = totals + kSquares * size, * __restrict low = totals + kLow * size, * __restrict high = totals + kHigh * size;
   for (Index j = 0; j < size; ++j) {
-    const double value = x[j], difference = value - shift[j];
-    const double z = value == value ? difference : 0;
-    count[j] += value == value ? 1 : 0;
-    sum[j] += z;
-    squares[j] += z * z;
-    low[j] = value < low[j] ? value : low[j];
-    high[j] = value > high[j] ? value : high[j];
+    double own_sum = 0, own_squares = 0, least = low[j], most = high[j];
+    for (int i = 0; i < Height; ++i) {
+      const double value = x[i * stride + j], z = value - shift[j];
+      if (SkipsNan && std::isnan(value)) {
+        --count[j];
+        continue;
+      }
+      own_sum += z;
+      own_squares += z * z;
+      least = value < least ? value : least;
+      most = value > most ? value : most;
+    }
+    sum[j] += own_sum;
+    squares[j] += own_squares;
+    low[j] = least;
+    high[j] = most;
   }
+}
+
+template <bool SkipsNan, typename T>
+Matrix<double> block_totals(const Rows<T>& rows, const double* shift, Index first, Index size) {
+  Matrix<double> totals = no_cells(size);
+  totals.row(kCount).setConstant(rows.count);
+  Index i = 0;
+  for (; !rows.index && i + 4 <= rows.count; i += 4)
+    add_cells<4, SkipsNan>(rows.dense_row(i) + first, rows.width(), shift + first, size,
+                           totals.data());
+  for (; i < rows.count; ++i)
+    add_cells<1, SkipsNan>(rows.dense_row(i) + first, 0, shift + first, size, totals.data());
+  return totals;
 }
 
 template <typename T>
 Matrix<double> dense_totals(const Context& context, const Rows<T>& rows,
                             const Vector<double>& shift) {
-  constexpr Index kWidth = 512, kLeastHeight = 2048;
+  constexpr Index kWidth = 640, kLeastHeight = 2048;
   const Index d = rows.width(), blocks = ceil_div(d, kWidth);
   const Index height = std::max(kLeastHeight, ceil_div(rows.count, 16));
   const Index chunks = std::max<Index>(ceil_div(rows.count, height), 1);
   Matrix<double> parts(chunks * kTotals, d);
   parallel_for(context, chunks * blocks, kStreamCost * rows.entries(), [&](Index task) {
     const Index chunk = task / blocks, first = task % blocks * kWidth;
-    const Index size = std::min(kWidth, d - first),
-                end = std::min(rows.count, (chunk + 1) * height);
-    Matrix<double> own = no_cells(size);
-    for (Index i = chunk * height; i < end; ++i) {
-      if (blocks > 1) rows.prefetch(i + 1, first, first + size);
-      add_cells(rows.dense_row(i) + first, shift.data() + first, size, &own(kCount, 0),
-                &own(kSum, 0), &own(kSquares, 0), &own(kLow, 0), &own(kHigh, 0));
-    }
+    const Index size = std::min(kWidth, d - first);
+    const Rows<T> part = rows.part(chunk * height, std::min(height, rows.count - chunk * height));
+    Matrix<double> own = block_totals<false>(part, shift.data(), first, size);
+    if (own.row(kSum).hasNaN()) own = block_totals<true>(part, shift.data(), first, size);
     parts.block(chunk * kTotals, first, kTotals, size) = own;
   });
   for (Index at = kTotals; at < parts.rows(); at += kTotals) {

@@ -230,7 +230,7 @@ GOOD_CALLS = {
     "solve_positive": (np.eye(2), np.ones((2, 1)), 1),
     "solve_in_feature_space": (ROWS, SCALING, False, SETTINGS, ONES[:2] / 2, False, PROBES, None),
     "solve_in_sample_space": (GRAMS, GAPPY, SETTINGS, ONES[:2] / 2, True, True, None),
-    "explained_by_view": (GRAMS, TARGETS, 1.0, 1),
+    "explained_by_view": (GRAMS, [0, 1], np.arange(4), TARGETS, 1.0, 1),
     "subsample": (TARGETS, 1),
     "fit_rule": (TARGETS, ANCHORS.values, ANCHORS, LEFT_OUT, 0 * ONES[:2], True, SETTINGS),
     "fit_patterns": (FEATURES, np.eye(2, dtype=bool), SETTINGS),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.preprocessing import normalize
 
 from viewfold import LWDR, LWDRCV
-from viewfold._classify import search
+from viewfold._classify import plan, search
 
 from .problems import assert_close, make_views
 
@@ -52,7 +52,8 @@ def uneven_view(seed):
     return X * rng.lognormal(0, 0.7, 12) * rng.lognormal(0, 0.3, (24, 1)), y
 
 
-def test_auto_takes_the_scaling_with_the_best_left_out_margin():
+def test_auto_takes_the_scaling_with_the_best_left_out_margin(monkeypatch):
+    monkeypatch.setattr(plan, "_SURE_LEAD", 1e9)  # so the likelihood overrules nothing
     chosen = set()
     for seed in range(60):
         X, y = uneven_view(seed)

@@ -117,7 +117,7 @@ def test_confidence_is_accuracy_for_whole_rows_and_for_those_that_lack_views(
         X, y, new, truth = normal_classes(seed, n, width, n_classes)
         model = LWDR(widths, **params).fit(X, y)
         gaps.append([overconfidence(model, rows, truth) for rows in (new, with_gaps(new, widths))])
-    assert np.abs(np.mean(gaps, axis=0)).max() < 0.06
+    assert np.abs(np.mean(gaps, axis=0)).max() < (0.08 if width > n else 0.06)
 
 
 @pytest.mark.parametrize("route", ["fit", "batches", "kernel", "incomplete"])

@@ -81,7 +81,7 @@ def guess_columns(
     centred: bool,
     threads: int,
 ) -> Guesses:
-    """Complete the scaled and weighted `rows` in place. Those past `n_training` are only guessed."""
+    """Complete the scaled and weighted `rows` in place. The first `n_training` teach."""
     roots, widths, training = np.sqrt(weights), np.diff(bounds), np.arange(len(rows)) < n_training
     given = np.column_stack([rows, roots])
     gram = core.back_project(given[:n_training], None, given[:n_training], threads)

@@ -112,7 +112,7 @@ class Model:
         room = max(_CACHE_BYTES // (8 * n_classes * (n_rows + width + 2 * n_classes) + 4096), 2)
         for first in range(0, len(patterns), room):
             wanted, remembered = patterns[first : first + room], self._by_pattern
-            found = {key: remembered.get(key) for key in wanted}
+            found: dict[bytes, Any] = {key: remembered.get(key) for key in wanted}
             if new := [key for key in wanted if found[key] is None]:
                 present = np.frombuffer(b"".join(new), bool).reshape(len(new), -1)
                 found.update(zip(new, features.predictors(present, settings), strict=True))

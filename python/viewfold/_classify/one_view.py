@@ -72,7 +72,7 @@ def fit_view(
         return core.project(features, None, whitening, threads)
 
     directions, n_features = whitened(own.coefficients), whitening.any(axis=0).sum()
-    if scaling.name is not None:
+    if scaling.scale is not None and own.scaling.scale is not None:
         directions *= (own.scaling.scale / np.where(scaling.scale, scaling.scale, np.inf))[:, None]
     targets = np.eye(n_classes)[anchors.labels] - own.base(centred=scaling.centre is not None)
     degrees = solution.influence.degrees_of_freedom
@@ -96,7 +96,7 @@ def _alone(whole: Problem, view: int, scaling: Scaling, settings: Settings) -> P
     reductions = {scaling.unit_rows: own(whole.rows)} if whole.summary.reductions else {}
     n_rows = whole.summary.n_rows if reductions else len(rows)
     summary = Summary(rows, reductions, whole.summary.constants[span], n_rows)
-    asked = settings.scaling[view] if isinstance(settings.scaling, tuple) else settings.scaling
+    asked = settings.scalings[view]
     settings = replace(
         settings,
         views=Views([settings.views.names[view]], rows.bounds),

@@ -23,13 +23,14 @@ _VIEW_TRIAL = 128
 # The ridge of a trial. A fixed one, a little above that of a default fit, keeps its score steady.
 _TRIAL_RIDGE = 1.0
 # Scalings whose scores agree to this many digits differ only by rounding error, and must tie.
-_TIE_DIGITS = 9
-# Margins are steadier than accuracy, but miss a class that lies between others, which the rule does
-# find. So a lead in left-out accuracy of this many standard errors overrules them. A view also needs
-# it, in its own margins, to leave the scaling of the others: by less, it loses more than it wins.
-CLEAR_LEAD = 3
-# The standard errors by which margins must lead, for a fit to leave its usual course.
+_TIE_DIGITS, _LIKELIHOOD_DIGITS = 9, 4
+# Margins are steadier than the rule's likelihood where classes have few rows, but miss a class that
+# lies between others. So the likelihood overrules them by a lead of `_SURE_LEAD` standard errors at
+# first, which falls to none at this many rows a class.
+_AMPLE_ROWS = 40
 _SURE_LEAD = 2
+# A view needs this lead to leave the scaling of the others. By less, it loses more than it wins.
+CLEAR_LEAD = 3
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
 
@@ -47,8 +48,7 @@ def open_scalings(
     settings: Settings, earlier: Summary | None = None, chosen: Name = None
 ) -> list[Scaling]:
     """The scalings that a fit may take, after an `earlier` one that had `chosen` its own."""
-    views, asked = settings.views, settings.scaling
-    names = asked if isinstance(asked, tuple) else (asked,) * len(views)
+    views, names = settings.views, settings.scalings
     is_open = np.array([name == "auto" for name in names])
     choices = (
         ("standard", "pareto", "cosine")
@@ -103,8 +103,8 @@ def choose_plan(
     if left_out is not None and (mixed := _own_scalings(best, rival)):
         problem = Problem(standard.summary, mixed, settings, precisions[0])
         if (summary is None or summary.serves(mixed)) and (found := _left_out(problem)):
-            losses = np.array([left_out.hits - found.hits, left_out.margins - found.margins])
-            best = best if sure_lead(losses, best.weights, CLEAR_LEAD).max() > 0 else problem
+            losses = (left_out.log_likelihoods - found.log_likelihoods)[None]
+            best = best if sure_lead(losses, best.weights, 1) > 0 else problem
     return Plan(replace(best.scaling, centre=None, scale=None), precisions, best)
 
 
@@ -167,14 +167,16 @@ def _best_for_all_views(standard: Problem, others: list[Scaling]) -> tuple[Probl
     "pareto" lies between the others. So it wins ties, and "cosine" is tried only after it wins.
     """
     best, left_out = standard, _left_out(standard)
+    shortage = 1 - len(best.rows) / np.count_nonzero(best.totals) / _AMPLE_ROWS
+    n_errors = _SURE_LEAD * max(shortage, 0)
     for scaling, wins_ties in zip(others, (True, False), strict=True):
         moments = best.moments if scaling.unit_rows == best.scaling.unit_rows else None
         problem = Problem(standard.summary, scaling, standard.settings, standard.dtype, moments)
         if (found := _left_out(problem)) is None:
             continue
         if left_out is not None:
-            gains = np.array([found.hits - left_out.hits, left_out.hits - found.hits])
-            is_better, is_worse = sure_lead(gains, problem.weights, CLEAR_LEAD) > 0
+            gains = (found.log_likelihoods - left_out.log_likelihoods).round(_LIKELIHOOD_DIGITS)
+            is_better, is_worse = sure_lead(np.array([gains, -gains]), best.weights, n_errors) > 0
             lead = round(found.mean_margin - left_out.mean_margin, _TIE_DIGITS)
             if is_worse or not (is_better or lead > 0 or (lead == 0 and wins_ties)):
                 break
@@ -183,16 +185,15 @@ def _best_for_all_views(standard: Problem, others: list[Scaling]) -> tuple[Probl
 
 
 def _own_scalings(best: Problem, rival: Problem) -> Scaling | None:
-    """The best scaling, with the rival's in the views that clearly do better so. None if none do."""
+    """The best scaling, but the rival's for views that clearly do better so. None if none do."""
     differs = np.not_equal(best.scaling.unit_rows, rival.scaling.unit_rows)
     if best.views_seen.sum() < 2 or not len(views := np.flatnonzero(differs & best.views_seen)):
         return None
-    rows, picks = best.rows, None
+    rows, picks = best.rows, np.arange(len(best.rows))
     if len(rows) > _VIEW_TRIAL:
         rows = rows[picks := draw_for_trial(rows, _VIEW_TRIAL).rows]
-    grams = np.concatenate([_view_grams(each, views, picks) for each in (best, rival)], dtype=float)
-    scores = core.explained_by_view(grams, rows, _TRIAL_RIDGE, best.settings.threads)
-    gains = (scores[len(views) :] - scores[: len(views)]).round(_TIE_DIGITS)
+    gains = _explained(rival, views, picks, rows) - _explained(best, views, picks, rows)
+    gains = gains.round(_TIE_DIGITS)
     weights = rows.weights * rows.class_factors[rows.labels]
     if not len(moved := views[sure_lead(gains, weights, CLEAR_LEAD) > 0]):
         return None
@@ -201,10 +202,13 @@ def _own_scalings(best: Problem, rival: Problem) -> Scaling | None:
     return Scaling.named(tuple(names), rows.bounds)
 
 
-def _view_grams(problem: Problem, views: np.ndarray, picks: np.ndarray | None) -> np.ndarray:
+def _explained(problem: Problem, views: np.ndarray, picks: np.ndarray, rows: Samples) -> np.ndarray:
+    """By each of these views alone, of each of the `rows`, which are the problem's `picks`."""
+    threads = problem.settings.threads
     if problem.spaces[0] == "sample":
-        grams = problem.grams if len(views) == len(problem.grams) else problem.grams[views]
-        return grams if picks is None else grams.take(picks, axis=1).take(picks, axis=2)
-    rows = problem.rows if picks is None else problem.rows[picks]
-    scaling = problem.scaling.of_views(views, rows.bounds)
-    return core.sample_grams(rows.of_views(views), scaling, problem.settings.threads)
+        return core.explained_by_view(problem.grams, views, picks, rows, _TRIAL_RIDGE, threads)
+    grams = core.sample_grams(
+        rows.of_views(views), problem.scaling.of_views(views, rows.bounds), threads
+    )
+    views, picks = np.arange(len(views)), np.arange(len(picks))
+    return core.explained_by_view(grams, views, picks, rows, _TRIAL_RIDGE, threads)

@@ -151,33 +151,30 @@ class Problem:
         """
         weights = self.even_weights if start_weights is None else start_weights
         weights = weights if settings.learn_view_weights else np.ones(len(weights))
-        job, solution = (settings, weights, leave_one_out), None
+        solution = None
         for space in self.spaces:
             if solution is not None and not fits_in_memory(self._bytes[space]):
                 break
-            rows, scaling = self.rows, self.scaling
-            if space == "sample":
-                rows = (
-                    rows if self.is_complete else replace(rows, unknown=self.guessed_grams.unknown)
-                )
-                found = core.solve_in_sample_space(
-                    self.grams, rows, *job, probes is not None, progress
-                )
-            else:
-                rows, scaling = (
-                    (rows, scaling) if self.is_complete else (self.guessed_rows[0], None)
-                )
-                single, scaled = (
-                    self.dtype is np.float32,
-                    None if probes is None else self.scaled(probes),
-                )
-                found = core.solve_in_feature_space(rows, scaling, single, *job, scaled, progress)
+            found = self._solve_in(space, (settings, weights, leave_one_out), probes, progress)
             if solution is None or found.status != "broken down":
                 solution = found
             if solution.status in ("converged", "out of iterations") or self.dtype is np.float32:
                 break
         assert solution is not None
         return solution
+
+    def _solve_in(
+        self, space: str, job: tuple[Settings, np.ndarray, bool], probes: Any, progress: Progress
+    ) -> "core.Solution":
+        if space == "sample":
+            unknown = None if self.is_complete else self.guessed_grams.unknown
+            targets = self.rows if unknown is None else replace(self.rows, unknown=unknown)
+            return core.solve_in_sample_space(
+                self.grams, targets, *job, probes is not None, progress
+            )
+        rows = (self.rows, self.scaling) if self.is_complete else (self.guessed_rows[0], None)
+        scaled = None if probes is None else self.scaled(probes)
+        return core.solve_in_feature_space(*rows, self.dtype is np.float32, *job, scaled, progress)
 
 
 def _class_factors(

@@ -40,7 +40,8 @@ class RuleRows:
         self.anchors = self.probes = anchors = Draw.of(stored, usable, unit, ROWS_A_CLASS)
         if len(anchors.rows) > _FEWEST_PROBES or np.bincount(anchors.labels).max() == ROWS_A_CLASS:
             counts = unit * rows.class_totals
-            size = int(min(max(_PROBE_SHARE * counts.sum(), _FEWEST_PROBES), MOST_PROBES))
+            most = 2 * MOST_PROBES / max(len(counts), 2)  # each is compared with every class
+            size = int(max(min(_PROBE_SHARE * counts.sum(), most), _FEWEST_PROBES))
             limit = min(class_limit(counts, size), stored_limit(stored))
             self.probes = Draw.of(stored, usable, unit, limit)
 
@@ -61,7 +62,7 @@ class RuleRows:
         # cosine is ±1. The class shares move that line off the origin, as an intercept would.
         centred = problem.scaling.name is not None or bool(settings.kernels)
         on_a_line = np.count_nonzero(problem.totals) == 2 and centred and not settings.fit_intercept
-        # The features of a table that is no wider than the classes can be turned back into its rows.
+        # The features of a table no wider than the classes can be turned back into its rows.
         counts = problem.scaling.varying(rows.bounds)[solution.view_weights > _LEAST_VIEW_WEIGHT]
         is_narrow = counts.sum() <= len(rows.classes) and not settings.kernels
         return core.fit_rule(

@@ -26,3 +26,10 @@ class Settings:
     tol: float
     max_iter: int
     threads: int
+
+    @property
+    def scalings(self) -> tuple[Any, ...]:
+        """What was asked for each view."""
+        return (
+            self.scaling if isinstance(self.scaling, tuple) else (self.scaling,) * len(self.views)
+        )

@@ -6,7 +6,7 @@ are sorted by class.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -117,8 +117,16 @@ def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Su
 
 
 def _widened(rows: Samples, form: Form) -> Samples:
-    n_views = len(rows.bounds) - 1
-    return rows if len(form) == n_views else rows.of_views(np.arange(len(form)) % n_views)
+    if len(form) < len(rows.bounds):
+        return rows
+    join = partial(sparse.hstack, format="csr") if sparse.issparse(rows.values) else np.hstack
+    return replace(
+        rows,
+        values=join([rows.values] * 2),
+        bounds=np.concatenate([rows.bounds, rows.bounds[-1] + rows.bounds[1:]]),
+        present=np.tile(rows.present, 2),
+        squared_lengths=np.tile(rows.squared_lengths, 2),
+    )
 
 
 def _reductions(

@@ -132,7 +132,9 @@ class ViewFeatures:
         """None marks one that rounding defeated."""
         scaling = Scaling(None, (False,) * len(self.counts), self.origin + self.centre)
         return [
-            model and Predictor(scaling, model.coefficients, model.intercept, [], model.rule)
+            Predictor(scaling, model.coefficients, model.intercept, [], model.rule)
+            if model
+            else None
             for model in core.fit_patterns(self, patterns, settings)
         ]
 
@@ -176,9 +178,9 @@ def _predicted(
     return found
 
 
-def rows_by_pattern(mask: np.ndarray) -> dict[bytes, list[int]]:
+def rows_by_pattern(mask: np.ndarray) -> dict[bytes, np.ndarray]:
     """The numbers of the rows of a boolean matrix, by the bytes of their values."""
     groups: dict[bytes, list[int]] = {}
     for number, row in enumerate(mask):
         groups.setdefault(row.tobytes(), []).append(number)
-    return groups
+    return {key: np.array(rows) for key, rows in groups.items()}

@@ -96,7 +96,7 @@ class Samples:
         return replace(self, classes=classes, labels=labels)
 
     def of_views(self, views: Sequence[int] | np.ndarray) -> Self:
-        """A copy of the columns of these views, which may repeat, as a table of its own."""
+        """A copy of the columns of these views, as a table of its own."""
         rows = slice(None) if self.picks is None else self.picks
         spans = [slice(*self.bounds[view : view + 2]) for view in views]
         if sparse.issparse(self.values):

@@ -26,17 +26,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.__dict__ = kept | attributes
 
     def _attributes_to_save(self) -> dict[str, Any]:
-        return vars(self)
+        return self.__dict__
 
     # A copy stays in memory, so it keeps what a file would leave out.
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__.update(self.__dict__)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin
 
     # These replace scikit-learn's, whose version has no bearing on what the models hold.

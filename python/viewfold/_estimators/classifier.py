@@ -264,7 +264,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         self._replace_fit(views, attributes | more)
 
     def _attributes_to_save(self) -> dict[str, Any]:
-        if "_model_" not in (attributes := vars(self)):
+        if "_model_" not in (attributes := self.__dict__):
             return attributes
         keep_rows = (
             check_option("keep_rows", self.keep_rows, _FLAG) or "_is_checkpoint_" in attributes

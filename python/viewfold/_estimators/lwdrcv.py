@@ -113,9 +113,9 @@ class LWDRCV(ViewClassifier):
         table, views = read_training_table(X, self.views)
         grid = self._grid(table.shape[0])
         candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
-        if any("auto" in np.ravel(each.scaling).tolist() for each in candidates):
+        if any("auto" in each.scalings for each in candidates):
             raise ValueError(
-                "scalings cannot hold 'auto', or leave a view out. List the scalings to choose from."
+                "scalings cannot hold 'auto', or leave a view out. List those to choose from."
             )
         if self.kernel_params and not isinstance(self.kernels, str):
             with_kernel = {view for each in candidates for view in each.kernels}

@@ -63,7 +63,11 @@ def blanked_in_training(
     views: dict, X: np.ndarray, y: np.ndarray, new: np.ndarray, truth: np.ndarray
 ) -> list[float]:
     """With the heaviest view in 75% and in 40% of the rows: from all, and from those alone."""
-    absent, order, scores = heaviest(views, X, y)[1], np.random.default_rng(0).permutation(len(y)), []
+    absent, order, scores = (
+        heaviest(views, X, y)[1],
+        np.random.default_rng(0).permutation(len(y)),
+        [],
+    )
     for share in (0.25, 0.6):
         gappy, (lacking, complete) = X.copy(), np.split(order, [round(share * len(y))])
         gappy[lacking, absent] = np.nan
@@ -127,7 +131,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the sets' files")
     parser.add_argument("--seed", type=int, default=0, help="draws the few-shot splits")
     args = parser.parse_args()
-    sets = {name: data.load_classification(args.folder, name, seed=args.seed) for name in data.CLASSIFICATION}
+    sets = {
+        name: data.load_classification(args.folder, name, seed=args.seed)
+        for name in data.CLASSIFICATION
+    }
     figures = "Accuracy", "Log-loss", "Calibration error"
     logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     for name, make in {"LWDR": LWDR, "LWDRCV": LWDRCV, "Logistic": lambda _: logistic}.items():
@@ -137,11 +144,11 @@ def main() -> None:
     print_table(sets, absent_at_prediction, *figures, *figures)
     print_heading("The heaviest view is missing in some training rows")
     print_table(sets, blanked_in_training, "25%", "Complete alone", "60%", "Complete alone")
-    print(f"\nImportance of mRNA, and if a quarter lack it: {importance_of_mrna(args.folder).round(3)}")
+    print(f"\nmRNA's importance; if a quarter lack it: {importance_of_mrna(args.folder).round(3)}")
     print_header("Rows, columns a view, classes", "First call, s", "Second call, s")
     for shape in ((200, 100, 2), (500, 50, 5), (1000, 100, 10)):
         print_row(str(shape), seconds_for_many_patterns(*shape), 3)
-    print(f"\nA pickle over its table, for 2 and 5 classes: {saved_share(2):.3f}, {saved_share(5):.3f}")
+    print(f"\nPickle over table, for 2 and 5 classes: {saved_share(2):.3f}, {saved_share(5):.3f}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from viewfold import LWDR, LWDRCV
+from viewfold import LWDR, LWDRCV, view_importance
 from viewfold._classify import batches
 
 from .problems import TIGHT, assert_close, make_views
@@ -72,6 +72,14 @@ def test_a_batch_with_a_blank_is_refused_and_a_new_row_with_one_is_not():
     ):
         model.partial_fit(blank, y)
     assert_allclose(model.transform(blank), model.transform(filled))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_view_with_a_blank_in_every_row_is_still_shuffled_for_its_importance(container):
+    X, y, widths = make_views((100, 100), (8, 3), signal=2)
+    X[:, 8:], X[np.arange(200), np.arange(200) % 8] = 1, np.nan
+    model = LWDR(widths).fit(container(X), y)
+    assert view_importance(model, container(X), y).importances_mean[0] > 0.4
 
 
 def with_gross_cells(X, share, seed):

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.preprocessing import normalize
 
 from viewfold import LWDR, LWDRCV
-from viewfold._classify import plan, search
+from viewfold._classify import search, trials
 
-from .problems import assert_close, make_views
+from .problems import TIGHT, assert_close, make_views
 
 
 def scaled(X, scaling):
@@ -53,7 +53,7 @@ def uneven_view(seed):
 
 
 def test_auto_takes_the_scaling_with_the_best_left_out_margin(monkeypatch):
-    monkeypatch.setattr(plan, "_SURE_LEAD", 1e9)  # so the likelihood overrules nothing
+    monkeypatch.setattr(trials, "_SURE_LEAD", 1e9)  # so the likelihood overrules nothing
     chosen = set()
     for seed in range(60):
         X, y = uneven_view(seed)
@@ -185,3 +185,11 @@ def test_a_metric_brings_as_many_folds_as_the_smallest_class_allows_up_to_five(s
     X, y, widths = make_views((20, 20, smallest))
     model = LWDRCV(widths, kernels=["linear"], scalings=["standard"], scoring="accuracy")
     assert sum(key.startswith("split") for key in model.fit(X, y).cv_results_) == n_folds
+
+
+@pytest.mark.parametrize("size", [255, 256])
+def test_a_trial_whose_rows_were_drawn_is_not_taken_for_the_fit(size):
+    X, y, _ = make_views((size, 100), (400,))
+    weights = np.random.default_rng(0).lognormal(0, 2, len(y))
+    model = LWDR(**TIGHT).fit(X, y, weights)
+    assert_close(model.coef_, LWDR(scaling=model.scaling_, **TIGHT).fit(X, y, weights).coef_)

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 
 from viewfold._classify.batches import Batches
+from viewfold._classify.class_weights import require_known_keys
 from viewfold._classify.model import Model
 from viewfold._classify.plan import choose_plan, open_scalings, set_up
 from viewfold._classify.predictor import Predictor
@@ -74,17 +75,6 @@ def require_classes(rows: Samples, settings: Settings) -> None:
         raise ValueError(
             f"y has only one class, {rows.classes.tolist()[totals.argmax()]!r}, among the samples "
             "of positive weight. LWDR needs two or more; LRCF learns without labels."
-        )
-
-
-def require_known_keys(settings: Settings, classes: np.ndarray) -> None:
-    """As in scikit-learn, a key that is no class is a mistake unless every class has a key."""
-    keys = settings.class_weight if isinstance(settings.class_weight, dict) else {}
-    names = set(classes.tolist())
-    if (unknown := [key for key in keys if key not in names]) and names - keys.keys():
-        raise ValueError(
-            f"class_weight names {unknown}, but the classes are {classes[:20].tolist()}. Correct "
-            "the keys or, if a class may be absent from the rows, give every class a weight."
         )
 
 

@@ -4,11 +4,14 @@ A guess is shorter than a real view. The solver is told the rest as `unknown`, s
 take those rows for a failure of the view. The two spaces give the same problem.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from viewfold._classify.settings import Settings
 from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.memory import require_memory
 from viewfold._runtime.native import core
 
 # The ridge of a guess, from views that each have a mean squared length of one, and a constant.
@@ -17,12 +20,21 @@ _ROUNDING = 1e-7  # of a Gram matrix in float32, as a share of its trace
 
 
 @dataclass(frozen=True)
-class Guesses:
-    """What a solution on the guessed rows needs, to become a model for new ones."""
+class GuessedGrams:
+    """What a solution on completed Gram matrices needs, to become a model for new rows."""
 
     unknown: np.ndarray  # (n_rows, n_views)
-    means: np.ndarray  # that were taken out again: of the columns, or of each Gram matrix's
+    means: np.ndarray  # (n_views, n_rows): of each matrix's columns, before it was centred again
     mixtures: dict[int, np.ndarray]  # by view: of the rows that have it, for each that lacks it
+
+
+@dataclass(frozen=True)
+class GuessedRows:
+    """Scaled and completed rows."""
+
+    rows: Samples
+    stored: Samples  # those of the summary's subsample
+    means: np.ndarray  # of the columns, before they were centred again
 
 
 def trust_in_views(rows: Samples, unit: float) -> np.ndarray:
@@ -40,17 +52,14 @@ def guess_grams(
     present: np.ndarray,
     weights: np.ndarray,
     trust: np.ndarray,
-    centred: bool,
-    threads: int,
-) -> Guesses:
+    settings: Settings,
+) -> GuessedGrams:
     """Complete each view's Gram matrix in place."""
-    roots, sizes = (
-        np.sqrt(weights),
-        _sizes(np.einsum("kii->k", grams, dtype=float), present, weights),
-    )
+    roots, centred, threads = np.sqrt(weights), settings.fit_intercept, settings.threads
+    sizes = _sizes(np.einsum("kii->k", grams, dtype=float), present, weights)
     gains = np.divide(1, sizes, np.zeros_like(sizes), where=sizes > 0)
     pooled = np.einsum("k,kij->ij", gains, grams) + np.outer(roots, roots)
-    guesses = Guesses(np.zeros(present.shape), np.zeros(present.T.shape), {})
+    guesses = GuessedGrams(np.zeros(present.shape), np.zeros(present.T.shape), {})
     for view in np.flatnonzero((sizes > 0) & ~present.all(axis=0)).tolist():
         gram, have, lack = grams[view], *(np.flatnonzero(present[:, view] == x) for x in (1, 0))
         own = gram[have][:, have].astype(float, copy=False)
@@ -71,18 +80,38 @@ def guess_grams(
     return guesses
 
 
-def guess_columns(
-    rows: np.ndarray,
-    bounds: np.ndarray,
-    present: np.ndarray,
-    weights: np.ndarray,
-    n_training: int,
-    trust: np.ndarray,
-    centred: bool,
-    threads: int,
-) -> Guesses:
-    """Complete the scaled and weighted `rows` in place. The first `n_training` teach."""
-    roots, widths, training = np.sqrt(weights), np.diff(bounds), np.arange(len(rows)) < n_training
+def guess_rows(
+    rows: Samples, stored: Samples | None, scaling: Scaling, trust: np.ndarray, settings: Settings
+) -> GuessedRows:
+    """Complete the rows of a problem and, if they are a reduction, the `stored` ones as well."""
+    parts, n = [rows, replace(stored, weights=None)] if stored else [rows], len(rows)
+    present = np.concatenate([part.present for part in parts])
+    require_memory(
+        32 * len(present) * settings.views.width,
+        f"Guessing the missing views of {n:,} rows of {settings.views.width:,} features",
+        "Reduce the features first, or use fewer samples.",
+    )
+    scaled = [core.densify(part, scaling, settings.threads) for part in parts]
+    values, factors = np.concatenate(scaled, dtype=float), rows.class_factors[rows.labels]
+    weights = np.concatenate([rows.weights * factors, np.ones(len(present) - n)])
+    unknown, means = _guess_columns(values, present, weights, n, settings)
+    unknown *= trust
+    # The core multiplies the rows by their weights itself.
+    values[:n] /= np.sqrt(factors * np.where(rows.weights, rows.weights, 1))[:, None]
+    rest = slice(n if stored else 0, None)
+    return GuessedRows(
+        replace(rows, values=values[:n], picks=None, present=None, unknown=unknown[:n]),
+        Samples(values[rest], rows.bounds, unknown=unknown[rest]),
+        means,
+    )
+
+
+def _guess_columns(
+    rows: np.ndarray, present: np.ndarray, weights: np.ndarray, n_training: int, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Complete the weighted `rows` in place, from the first ones. Gives `unknown` and means."""
+    bounds, widths, threads = settings.views.bounds, settings.views.widths, settings.threads
+    roots, training = np.sqrt(weights), np.arange(len(rows)) < n_training
     given = np.column_stack([rows, roots])
     gram = core.back_project(given[:n_training], None, given[:n_training], threads)
     squares = np.add.reduceat(gram.diagonal()[:-1], bounds[:-1])
@@ -98,11 +127,11 @@ def guess_columns(
         slopes = scale * _ridge(scale * having * scale.T, scale * having[:, span], threads)
         rows[lack, span] = core.project(given[lack], None, slopes, threads)
         length = np.square(rows[lack & training, span]).sum() / weights[lack & training].sum()
-        unknown[lack, view] = trust[view] * max(sizes[view] - length, 0)
-    shares = centred * training * roots / weights[:n_training].sum()
+        unknown[lack, view] = max(sizes[view] - length, 0)
+    shares = settings.fit_intercept * training * roots / weights[:n_training].sum()
     means = core.back_project(rows, None, shares[:, None], threads)[:, 0]
     rows -= np.outer(roots, means)
-    return Guesses(unknown, means, {})
+    return unknown, means
 
 
 def _sizes(squares: np.ndarray, present: np.ndarray, weights: np.ndarray) -> np.ndarray:

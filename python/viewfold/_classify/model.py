@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -70,31 +71,26 @@ class Model:
 
     def _by_predictor(self, samples: Samples, span: slice, threads: int) -> Iterator[Any]:
         """Zeroing the other views would not do: the full predictor may give these no weight."""
-        is_complete = (samples.present >= self.views_seen).all(axis=1)
+        given, samples = (
+            samples.present,
+            replace(samples, present=samples.present & self.views_seen),
+        )
+        is_complete = (samples.present == self.views_seen).all(axis=1)
         if is_complete.all():
-            yield span, self.full, replace(samples, present=samples.present & self.views_seen)
+            yield span, self.full, samples
             return
-        if len(complete := np.flatnonzero(is_complete)):
-            whole = samples[complete]
-            yield (
-                span.start + complete,
-                self.full,
-                replace(whole, present=whole.present & self.views_seen),
-            )
-        samples = samples[others := np.flatnonzero(~is_complete)]
-        if not (is_known := (samples.present & self.views_seen).any(axis=1)).all():
-            names = [
-                self.settings.views.names[k]
-                for k in np.flatnonzero(samples.present[is_known.argmin()])
-            ]
+        if not (is_known := samples.present.any(axis=1)).all():
+            names = list(compress(self.settings.views.names, given[is_known.argmin()]))
             raise ValueError(
                 f"A row of X has only the views {names}, which no training sample has."
             )
-        samples = self._features(threads).read(samples, self.full.scaling, threads)
+        if len(complete := np.flatnonzero(is_complete)):
+            yield span.start + complete, self.full, samples[complete]
+        others = np.flatnonzero(~is_complete)
+        samples = self._features(threads).read(samples[others], self.full.scaling, threads)
         members = rows_by_pattern(samples.present)
-        for rows, predictor in zip(
-            members.values(), self._predictors(list(members), threads), strict=True
-        ):
+        predictors = self._predictors(list(members), threads)
+        for rows, predictor in zip(members.values(), predictors, strict=True):
             group = Samples(samples.values[rows], samples.bounds, present=samples.present[rows])
             yield span.start + others[rows], predictor, group
 
@@ -121,9 +117,8 @@ class Model:
                         f"Among the views that a row of X has, beta={settings.beta:g} is lost in "
                         'rounding. Fit with scaling="auto", or raise beta.'
                     )
-                self._by_pattern = (
-                    remembered if len(remembered) + len(new) <= room else {}
-                ) | found
+                has_room = len(remembered) + len(new) <= room
+                self._by_pattern = remembered | found if has_room else found
             yield from found.values()
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from viewfold._classify.anchors import Draw
 from viewfold._classify.kernel_view import KernelView
-from viewfold._classify.plan import is_clearly_better, rows_for_trial
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.rule import moves, stored_features
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
+from viewfold._classify.trials import is_clearly_better, rows_for_trial
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import WIDE, Scaling
 from viewfold._data.views import Views

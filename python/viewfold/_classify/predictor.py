@@ -34,9 +34,7 @@ class Predictor:
         if solution.space == "sample":
             coefficients, intercept, kernel_views = _from_dual(problem, solution)
         elif not problem.is_complete:
-            intercept = intercept - np.einsum(
-                "j,jc->c", problem.guessed_rows[2].means, coefficients
-            )
+            intercept = intercept - np.einsum("j,jc->c", problem.guessed_rows.means, coefficients)
         return cls(scaling, coefficients.astype(problem.dtype, copy=False), intercept, kernel_views)
 
     def features(self, samples: Samples, threads: int) -> np.ndarray:

@@ -9,12 +9,13 @@ import numpy as np
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.fit import Fit, finished
-from viewfold._classify.plan import CLEAR_LEAD, Plan, open_scalings, set_up, sure_lead
+from viewfold._classify.plan import Plan, open_scalings, set_up
 from viewfold._classify.problem import Problem
 from viewfold._classify.rule import RuleRows
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import trial_rows
 from viewfold._classify.summary import Summary, summarise
+from viewfold._classify.trials import CLEAR_LEAD, sure_lead
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Name
 from viewfold._runtime.native import core

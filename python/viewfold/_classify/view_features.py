@@ -126,7 +126,7 @@ class ViewFeatures:
     def read(self, samples: Samples, scaling: Scaling, threads: int) -> Samples:
         """The rows as the predictors of patterns take them."""
         values = self.projection.features(samples, scaling, threads) + self.origin
-        return Samples(values, self.anchors.bounds, present=samples.present & (self.counts > 0))
+        return Samples(values, self.anchors.bounds, present=samples.present)
 
     def predictors(self, patterns: np.ndarray, settings: Settings) -> list[Predictor | None]:
         """None marks one that rounding defeated."""

@@ -10,6 +10,7 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from viewfold._data.params import check_count, check_scorer
+from viewfold._data.samples import core_values, find_blanks
 from viewfold._data.tables import check_same_index, read_new_table
 
 
@@ -67,11 +68,12 @@ def view_importance(
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             return scorer(estimator, rows, truth)
 
-    whole = score(table)
+    whole, everywhere = score(table), np.ones((table.shape[0], len(views)), bool)
+    present = find_blanks(core_values(table, views, 0), views, everywhere)[0]
     drops = np.empty((len(views), n_repeats))
     for view in range(len(views)):
         columns = views.positions(view)
-        having = np.flatnonzero(~np.isnan(table[:, columns].sum(axis=1)))
+        having = np.flatnonzero(present[:, view])
         for repeat in range(n_repeats):
             order = np.arange(table.shape[0])
             order[having] = rng.permutation(having)

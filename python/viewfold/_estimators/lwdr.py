@@ -5,7 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from viewfold._classify.batches import Batches
-from viewfold._classify.fit import fit_summary, fit_table, require_classes, require_known_keys
+from viewfold._classify.class_weights import require_known_keys
+from viewfold._classify.fit import fit_summary, fit_table, require_classes
 from viewfold._classify.plan import open_scalings
 from viewfold._classify.routes import require_room
 from viewfold._classify.summary import forms_for, merge, summarise

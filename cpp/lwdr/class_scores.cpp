@@ -102,7 +102,9 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
           cost += lengths * (lengths / 2 - along.row(j).array()) + centre_squares[j] / 2;
         if (rule.reach > 0 && along.size())
           cost = rule.sharpness * (1 + cost.max(0) / rule.reach).log();
-        const QueryLanes score = rule.bias[j] - cost;
+        QueryLanes score = rule.bias[j] - cost;
+        // Scores that differ only by rounding must tie, as their probabilities will.
+        if (rule.reach > 0 && along.size()) score = (score * 0x1p30).round() * 0x1p-30;
         scores.col(j).segment(row, used) = score.head(used);
       }
     }

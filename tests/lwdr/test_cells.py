@@ -147,6 +147,40 @@ def test_the_far_values_of_a_small_class_are_what_marks_it(size):
     assert_array_equal(model.predict(X[y == 2]), 2)
 
 
+@pytest.mark.parametrize(("share", "marked"), [(0.03, 0.4), (0.5, 0.02)])
+def test_far_measurements_in_part_of_one_class_are_kept_and_a_code_there_is_not(share, marked):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4000, 5)), rng.random(4000) < share
+    rows = y & (rng.random(4000) < marked)
+    X[rows, 0] += 500
+    X[rows, 1] = -9999
+    model = LWDR().fit(X, y)
+    assert model.n_gross_cells_.tolist() == [0, rows.sum(), 0, 0, 0]
+    assert model.predict(X[rows]).all()
+
+
+def test_a_gross_row_that_is_a_class_of_its_own_does_not_excuse_the_others():
+    X, y, widths = make_views((300, 300))
+    X[:3], y[0] = -9999, 2
+    assert_array_equal(LWDR(widths).fit(X, y).n_gross_cells_, 3)
+
+
+@pytest.mark.parametrize("size", [1, 16, 50])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_small_batch_is_judged_among_the_rows_before_it(size, container):
+    X, y, widths = make_views((200, 200))
+    X = np.exp(X)
+    X[250:254], whole = -9999, LWDR(widths, scaling="standard")
+    model = LWDR(widths, scaling="standard").partial_fit(container(X[:200]), y[:200])
+    for first in range(200, 300, size):
+        model.partial_fit(container(X[first : first + size]), y[first : first + size])
+    assert_array_equal(model.n_gross_cells_, 4)
+    assert (
+        np.mean(model.predict(X) == whole.fit(X[: first + size], y[: first + size]).predict(X))
+        > 0.98
+    )
+
+
 def test_without_a_scaling_no_cell_is_changed():
     X, y, widths = make_views((40, 40))
     X[3, 2] = 9999

@@ -187,7 +187,7 @@ MODEL, GRAMS = LWDR([1, 2]).fit(X, LABELS), np.array([np.eye(4)] * 2)
 ROWS, SETTINGS, RULE = MODEL._model_.summary.rows, MODEL._model_.settings, MODEL._model_.full.rule
 SCALING = Scaling(None, np.array([False, True]), np.zeros(3), np.ones(3))
 TARGETS, ANCHORS = replace(ROWS, class_factors=ONES[:2]), replace(ROWS, values=X[:, :2].copy())
-FEATURES = MODEL._model_.to_save(False, 1).view_features
+FEATURES = MODEL._model_.to_save(False).view_features
 LEFT_OUT = LeftOut(ANCHORS.values, ANCHORS.values, LABELS, np.arange(4), ONES, ONES)
 GAPPY, PROBES = replace(TARGETS, unknown=np.eye(4, 2)), Samples(X, None, unknown=np.eye(4, 2))
 BAD_TARGETS = [

@@ -122,6 +122,25 @@ def test_no_row_needs_to_be_complete(kernel):
     assert model.score(X[300:], y[300:]) > whole.score(X[300:], y[300:]) - 0.03
 
 
+@pytest.mark.parametrize("having", [10, 30, 100])
+def test_a_view_that_few_rows_have_does_not_take_over(having):
+    leads = []
+    for seed in range(6):
+        X, y, widths = make_views((900,) * 3, (20, 5), seed, signal=0.3)
+        X[having:600, 20:] = np.nan
+        without = LWDR().fit(X[:600, :20], y[:600]).score(X[600:, :20], y[600:])
+        leads.append(LWDR(widths).fit(X[:600], y[:600]).score(X[600:], y[600:]) - without)
+    assert np.mean(leads) > -0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_view_that_tells_the_classes_earns_its_credit(seed):
+    y, X = np.arange(1400) % 2, np.random.default_rng(seed).normal(size=(1400, 520))
+    X[:, :10] += y[:, None]
+    X[60:400, :20] = np.nan
+    assert LWDR([20, 500]).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.85
+
+
 def test_a_view_that_only_overfits_gets_no_credit(monkeypatch):
     rng = np.random.default_rng(0)
     y = np.arange(2200) % 10

@@ -98,6 +98,13 @@ def test_one_without_its_rows_says_how_to_go_on_and_stays_whole():
     assert_array_equal(pickle.loads(again).predict_proba(gappy), model.predict_proba(gappy))
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_huge_weights_and_a_kernel_do_not_break_the_features_of_a_view(seed):
+    X, y, widths = make_views((12,) * 7, (1, 1, 9), seed)
+    model = LWDR(widths, kernel="rbf", tol=0.1).fit(X.round(), y, np.full(len(y), 1e8))
+    assert np.isfinite(model.predict_log_proba(with_gaps(X, widths))).all()
+
+
 @pytest.mark.parametrize("n_classes", [2, 8])
 def test_a_wide_model_is_a_small_file(n_classes):
     X = np.random.default_rng(0).normal(size=(270, 6000))

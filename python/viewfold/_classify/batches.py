@@ -17,6 +17,8 @@ from viewfold._runtime.native import core
 
 # The memory that one block of rows may take, which bounds the copies made of a large table.
 _BLOCK_BYTES = 2**28
+# A batch of this many rows shows by itself which of its cells are gross.
+_STANDS_ALONE = 1000
 _STREAM_REMEDY = (
     "Only fit can fill single values, since it sees all rows first. Use fit, or impute them in "
     "each batch, and leave the views that are missing as they are."
@@ -29,14 +31,25 @@ class Batches:
     A table of one block is read once. A larger one is read again for each loop over it.
     """
 
-    def __init__(self, given: Samples, settings: Settings, is_whole: bool = True) -> None:
-        """Unless the table `is_whole`, its means are not those of all rows, and fill no blank."""
-        self._given, self._settings, self._is_whole = given, settings, is_whole
+    def __init__(
+        self, given: Samples, settings: Settings, is_whole: bool = True, earlier: Any = None
+    ) -> None:
+        """Unless the table `is_whole`, its means are not those of all rows, and fill no blank.
+
+        The `Summary` of `earlier` rows helps to judge which cells are gross, and to fill them.
+        """
+        self._given, self._settings, self._is_whole, self._earlier = (
+            given,
+            settings,
+            is_whole,
+            earlier,
+        )
         table = given.values
         # A block has enough rows for a reduction to shrink it.
         self._step = max(block_rows(table), 8 * len(given.classes) * (table.shape[1] + 1))
         blocks = list(self._blocks()) if self._step >= len(given) else []
         self.cells = reduce(Cells.merged, (self._survey(*b) for b in blocks or self._blocks()))
+        self._repair = (earlier.cells.merged(self.cells) if earlier else self.cells).repair
         self._held = [self._read(*block) for block in blocks]
 
     def __iter__(self) -> Iterator[Samples]:
@@ -56,10 +69,35 @@ class Batches:
             lengths = core.scan_rows(rows, False, threads).squared_lengths
             rows.present = find_blanks(values, views, np.isnan(lengths))[0]
         rows = rows if weights[span].all() else rows[np.flatnonzero(weights[span])]
-        return Cells.of(rows, self._settings.scaling is not None, threads)
+        return Cells.of(
+            rows, None if self._settings.scaling is None else self._among(rows), threads
+        )
+
+    def _among(self, rows: Samples) -> Samples:
+        """A small batch is joined by the stored rows of earlier ones."""
+        if self._earlier is None or not 0 < len(rows) < _STANDS_ALONE:
+            return rows
+        present = (
+            np.ones((len(rows), len(rows.bounds) - 1), bool)
+            if rows.present is None
+            else rows.present
+        )
+        stored = self._earlier.rows
+        parts = [
+            Samples(
+                stored.values,
+                stored.bounds,
+                stored.picks,
+                stored.present,
+                labels=stored.labels,
+                classes=stored.classes,
+            ),
+            replace(rows, present=present, classes=self._given.classes),
+        ]
+        return Samples.joined(parts, self._settings.threads)
 
     def _read(self, span: slice, values: Any) -> Samples:
-        given, repair = self._given, self.cells.repair
+        given, repair = self._given, self._repair
         rows = check_values(
             repair.without_gross(values),
             self._settings.views,

@@ -37,13 +37,13 @@ class Model:
     view_features: ViewFeatures | None = None  # made from the summary when first needed
     _by_pattern: dict[bytes, Predictor] = field(default_factory=dict, init=False)
 
-    def to_save(self, keep_rows: bool, threads: int) -> Self:
+    def to_save(self, keep_rows: bool) -> Self:
         """The same answers from the summary alone, or without it."""
         if self.summary is None:
             return self
         if keep_rows or self.settings.kernels:
             return replace(self, view_features=None)
-        needed = self._features(threads) if self.views_seen.sum() > 1 else None
+        needed = self._features(self.settings.threads) if self.views_seen.sum() > 1 else None
         return replace(self, summary=None, view_features=needed)
 
     def groups(self, table: Table, threads: int) -> Iterator[Group]:

@@ -126,7 +126,11 @@ def _whitening(problem: Problem, solution: "core.Solution", own: Predictor) -> n
         left = solution.coefficients
         right = solution.fitted - np.outer(np.sqrt(problem.weights), solution.intercept)
     squares = core.back_project(left, None, right, threads)[np.ix_(kept, kept)]
-    squares += np.eye(len(kept)) * (JITTER * np.abs(squares).max() + _LEAST_SQUARE)
+    squares = (squares + squares.T) / 2
+    values = np.linalg.eigvalsh(squares)  # a negative one shows how large the rounding error is
+    squares += np.eye(len(kept)) * (
+        JITTER * abs(values[-1]) + 2 * max(-values[0], 0) + _LEAST_SQUARE
+    )
     root = core.solve_positive(squares, squares[:, :0], threads).root
     whitening = np.zeros((len(problem.totals),) * 2)
     whitening[kept, : len(kept)] = core.solve_positive(squares, root.T, threads).solution

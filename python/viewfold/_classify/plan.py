@@ -15,6 +15,8 @@ from viewfold._data.scaling import WIDE, Name, Scaling
 
 # What "auto" may stand for, in the order of its trials.
 _CHOICES = ("standard", "pareto", "cosine")
+# Where a smaller share of the rows has a view, its credit would far outweigh the real values.
+_RARE = 1 / 4
 # The tightest gap that float32 can certify.
 _SINGLE_PRECISION_TOL = 1e-5
 
@@ -74,7 +76,7 @@ def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.fl
     """The problem of all rows under this plan.
 
     A view that some rows lack is credited with what it would have held. That is wrong of a view
-    which only overfits, so the credit goes if complete rows are clearly better predicted without.
+    which only overfits, so the rows that have it may overrule that. A rare view must earn it.
     """
     problem = plan.trial
     if not (problem and problem.dtype is dtype and _has_all_rows(problem, summary)):
@@ -89,15 +91,28 @@ def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.fl
     if credited is None:
         trial = Summary.of(rows_for_trial([summary.rows], settings))
         credited = Problem(trial, plan.scaling, settings, dtype)
-    complete = (credited.rows.present == problem.views_seen).all(axis=1)
-    if complete.all() or not complete.any():
-        return problem
-    plain = Problem(credited.summary, credited.scaling, settings, dtype, credit=0)
-    if not is_clearly_better(plain, credited, complete):
-        return problem
-    if problem is credited:
-        return plain
-    return Problem(summary, problem.scaling, settings, dtype, credit=0)
+    best = _best_credits(problem, credited)
+    if best is credited or problem is credited:
+        return problem if best is credited else best
+    return Problem(summary, problem.scaling, settings, dtype, credit=best.credit)
+
+
+def _best_credits(problem: Problem, trial: Problem) -> Problem:
+    """The trial, without the credit of the rare views or of the others if that is better."""
+    shares = np.einsum("i,ik->k", problem.weights, problem.rows.present) / problem.weights.sum()
+    is_lacked, present = problem.views_seen & ~problem.rows.present.all(axis=0), trial.rows.present
+
+    def without(views: np.ndarray) -> Problem:
+        credit = trial.credit & ~views
+        return Problem(trial.summary, trial.scaling, trial.settings, trial.dtype, credit=credit)
+
+    if (rare := is_lacked & (shares < _RARE)).any():
+        plain = without(rare)
+        trial = trial if is_clearly_better(trial, plain, present[:, rare].any(axis=1)) else plain
+    if (common := is_lacked & ~rare).any():
+        plain = without(common)
+        trial = plain if is_clearly_better(plain, trial, present[:, common].all(axis=1)) else trial
+    return trial
 
 
 def _with_auto_as(choice: str, settings: Settings) -> Scaling:

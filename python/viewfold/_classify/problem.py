@@ -35,14 +35,14 @@ class Problem:
         settings: Settings,
         dtype: type = np.float64,
         moments: "core.Moments | None" = None,
-        credit: float = 1.0,
+        credit: Any = True,
     ) -> None:
         """`moments` are those of the same rows under another scaling with the same unit rows.
 
-        A scaling that is fitted already stays as it is. `credit` multiplies what is unknown of
-        the views that rows lack.
+        A scaling that is fitted already stays as it is. `credit` says which views are credited with
+        what is unknown of them, where rows lack them.
         """
-        self.settings, self.dtype, threads = settings, dtype, settings.threads
+        self.settings, self.dtype, self.credit, threads = settings, dtype, credit, settings.threads
         rows = summary.rows_for(scaling.unit_rows)
         self._bytes = routes(len(rows), len(rows.classes), settings)
         # Only the feature space can tell how the subsample of reduced rows bears on their fit.

@@ -28,6 +28,8 @@ _TIE_DIGITS, _LIKELIHOOD_DIGITS = 9, 4
 # first, which falls to none at this many rows a class.
 _AMPLE_ROWS = 40
 _SURE_LEAD = 2
+# Fewer rows than this cannot estimate a standard error.
+_FEWEST_JUDGES = 5
 # The lead for a view to leave the scaling of the others, and for accuracy to demote a candidate.
 CLEAR_LEAD = 3
 
@@ -55,10 +57,12 @@ def best_scaling(
 
 def is_clearly_better(trial: Problem, usual: Problem, judges: Any = ...) -> bool:
     """Whether its left-out margins lead on these of the rows that both problems have."""
+    if len(weights := usual.weights[judges]) < _FEWEST_JUDGES:
+        return False
     if not ((after := _left_out(trial)) and (before := _left_out(usual))):
         return False
     gains = (after.margins - before.margins)[judges].round(_TIE_DIGITS)
-    return bool(sure_lead(gains[None], usual.weights[judges], _SURE_LEAD) > 0)
+    return bool(sure_lead(gains[None], weights, _SURE_LEAD) > 0)
 
 
 def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.ndarray:

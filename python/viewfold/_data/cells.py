@@ -5,11 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import bdtrc
 
 from viewfold._runtime.native import core
 
 # A gross cell is ten ranges of the sound ones away from them. The fence stands halfway.
 _FENCE = 5
+# Far cells are kept if this share of them is in classes that they mark, and this chance is too low.
+_MARKING_SHARE, _LEAST_CHANCE = 0.75, 1e-4
 
 
 @dataclass(frozen=True)
@@ -55,27 +58,23 @@ class Cells:
     n_gross: np.ndarray
 
     @classmethod
-    def of(cls, rows: Any, finds_gross: bool, threads: int) -> Self:
-        """Survey labelled `Samples`, whose values need not have been checked."""
+    def of(cls, rows: Any, among: Any, threads: int) -> Self:
+        """Survey labelled `Samples`, whose values need not have been checked.
+
+        Gross cells are judged `among` these or more rows. With None, there are none.
+        """
         found = core.survey_cells(rows, threads)
         count, mean, low, high = found.count, found.mean, found.low, found.high
         n_gross = np.zeros(len(mean), np.int64)
-        columns = np.flatnonzero((found.sound_low > low) | (found.sound_high < high))
-        if finds_gross and len(columns):
-            cells = _dense_columns(rows.values, columns)[... if rows.picks is None else rows.picks]
-            if rows.present is not None:
-                views = rows.bounds.searchsorted(columns, "right") - 1
-                cells = np.where(rows.present[:, views], cells, np.nan)
-            is_gross = (cells < found.sound_low[columns]) | (cells > found.sound_high[columns])
-            is_sound = ~(is_gross | np.isnan(cells))
-            # Cells that hold half of a class are what marks that class.
-            members = sparse.eye_array(rows.labels.max() + 1, format="csc")[:, rows.labels]
-            gross, sound = members @ is_gross, members @ is_sound
-            is_wrong = ~((gross > 0) & (gross >= sound)).any(axis=0)
-            columns = columns[is_wrong]
-            n_gross[columns], count[columns] = gross.sum(0)[is_wrong], sound.sum(0)[is_wrong]
-            mean[columns] = cells.mean(axis=0, dtype=float, where=is_sound)[is_wrong]
-            low[columns], high[columns] = found.sound_low[columns], found.sound_high[columns]
+        if among is not None:
+            judged = found if among is rows else core.survey_cells(among, threads)
+            if len(columns := _columns_with_gross_cells(among, judged)):
+                low[columns], high[columns] = judged.sound_low[columns], judged.sound_high[columns]
+                cells = _cells(rows, columns)
+                is_sound = (cells >= low[columns]) & (cells <= high[columns])
+                n_gross[columns] = count[columns] - is_sound.sum(axis=0)
+                count -= n_gross
+                mean[columns] = cells.sum(0, float, where=is_sound) / np.maximum(count[columns], 1)
         # An infinite cell is refused later, when the rows are checked.
         return cls(count, np.where(np.isfinite(mean), mean, 0), low, high, n_gross)
 
@@ -96,6 +95,35 @@ class Cells:
         low, high = self.low[columns], self.high[columns]
         reach = _FENCE * (high - low)
         return Repair(self.mean, columns, np.array([low - reach, high + reach]))
+
+
+def _columns_with_gross_cells(rows: Any, found: "core.CellSurvey") -> np.ndarray:
+    """Those with far cells, unless the cells mark classes.
+
+    They mark a class if they hold half of it. They do too if chance cannot have put so many in it,
+    and they are measurements, which differ, and not one code.
+    """
+    columns = np.flatnonzero((found.sound_low > found.low) | (found.sound_high < found.high))
+    if not len(columns):
+        return columns
+    cells = _cells(rows, columns)
+    is_far = (cells < found.sound_low[columns]) | (cells > found.sound_high[columns])
+    members = sparse.eye_array(rows.labels.max() + 1, format="csc")[:, rows.labels]
+    far, sizes, n_far = members @ is_far, members @ ~np.isnan(cells), is_far.sum(axis=0)
+    n_values = 1 + (np.diff(np.sort(np.where(is_far, cells, np.nan), axis=0), axis=0) > 0).sum(
+        axis=0
+    )
+    chances = bdtrc(far - 1, n_far, sizes / sizes.sum(axis=0))
+    is_marked = (2 * far >= sizes) | ((chances < _LEAST_CHANCE) & (2 * n_values > n_far))
+    return columns[(far * is_marked).sum(axis=0) < _MARKING_SHARE * n_far]
+
+
+def _cells(rows: Any, columns: np.ndarray) -> np.ndarray:
+    """With NaN where a row lacks the view."""
+    cells = _dense_columns(rows.values, columns)[... if rows.picks is None else rows.picks]
+    if rows.present is None:
+        return cells
+    return np.where(rows.present[:, rows.bounds.searchsorted(columns, "right") - 1], cells, np.nan)
 
 
 def _dense_columns(values: Any, columns: np.ndarray) -> np.ndarray:

@@ -269,9 +269,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         keep_rows = (
             check_option("keep_rows", self.keep_rows, _FLAG) or "_is_checkpoint_" in attributes
         )
-        return attributes | {
-            "_model_": self._model_.to_save(keep_rows, check_threads(self.n_threads))
-        }
+        return attributes | {"_model_": self._model_.to_save(keep_rows)}
 
     @property
     def _n_features_out(self) -> int:

@@ -195,7 +195,9 @@ class LWDR(ViewClassifier):
 
         scalings = open_scalings(settings, earlier, model and model.full.scaling.name)
         forms = list(earlier.reductions) if earlier and earlier.reductions else forms_for(scalings)
-        summary = summarise(Batches(given, settings, is_whole=False), forms, settings)
+        summary = summarise(
+            Batches(given, settings, is_whole=False, earlier=earlier), forms, settings
+        )
         summary = summary if earlier is None else merge([earlier, summary], forms, settings)
         if allowed is not None:
             if len(every := joined_classes(summary.rows.classes, allowed)) > len(allowed):

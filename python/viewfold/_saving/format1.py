@@ -91,7 +91,7 @@ def _model(fitted: Any, views: dict[str, Any]) -> dict[str, Any]:
 
     rows = next(iter(old.forms.values()))
     is_reduced, stored = not rows.weights.all(), samples(rows if rows.weights.all() else old.sample)
-    cells = Cells.of(Samples(**stored), False, 0)
+    cells = Cells.of(Samples(**stored), None, 0)
     forms = {key: _record("samples", samples(x)) for key, x in old.forms.items() if is_reduced}
     summary = {"reductions": forms, "constants": old.levels, "n_rows": old.n_rows}
     return _record(

@@ -15,7 +15,7 @@ from sklearn.utils import Bunch
 
 from bench.common import data
 from bench.common.data import dense
-from bench.common.table import print_header, print_heading, print_row
+from bench.common.table import print_header, print_row
 from viewfold import LWDR, LWDRCV, view_importance
 from viewfold.model_selection import PerClassSplit
 
@@ -33,9 +33,10 @@ def after_standard_scaler(peer: Any) -> Method:
 def ridge_on_scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
     """Ridge on the views as LWDR scales them, which shows how much of the gain is the scaling."""
     scaling, blocks = LWDR(views).fit(X, y).scaling_, []
-    for view in views.values():
+    for name, view in views.items():
         rows = np.vstack([dense(X[:, view]), dense(new[:, view])])
-        own = "standard" if scaling == "pareto" and rows.shape[1] < 10 else scaling
+        own = scaling[name] if isinstance(scaling, dict) else scaling
+        own = "standard" if own == "pareto" and rows.shape[1] < 10 else own
         rows = rows if own == "standard" else normalize(rows)
         rows = rows - rows[: len(y)].mean(axis=0)
         spread = rows[: len(y)].std(axis=0)
@@ -146,12 +147,6 @@ def main() -> None:
     compare(args.folder, args.seed, {name: METHODS[name] for name in args.methods or METHODS})
     if args.methods:
         return
-    print_heading("Without the heaviest view")
-    compare(
-        args.folder,
-        args.seed,
-        {"missing": heaviest_view_missing, "refitted": heaviest_view_never_seen},
-    )
     print(
         "\nIncomplete views: {:.2f} from all samples, {:.2f} from complete ones".format(
             *incomplete_samples(args.folder)

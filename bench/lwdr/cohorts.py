@@ -2,6 +2,7 @@
 
 import argparse
 import pickle
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -131,6 +132,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds the sets' files")
     parser.add_argument("--seed", type=int, default=0, help="draws the few-shot splits")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", "The number of unique classes")  # few complete rows are left
     sets = {
         name: data.load_classification(args.folder, name, seed=args.seed)
         for name in data.CLASSIFICATION

@@ -104,7 +104,8 @@ void class_scores(const Context& context, In<double> features, const MappedRule&
           cost = rule.sharpness * (1 + cost.max(0) / rule.reach).log();
         QueryLanes score = rule.bias[j] - cost;
         // Scores that differ only by rounding must tie, as their probabilities will.
-        if (rule.reach > 0 && along.size()) score = (score * 0x1p30).round() * 0x1p-30;
+        const double steps = along.size() ? 0x1p30 : 0x1p44;
+        if (rule.reach > 0) score = (score * steps).round() * (1 / steps);
         scores.col(j).segment(row, used) = score.head(used);
       }
     }

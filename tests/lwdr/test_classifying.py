@@ -105,6 +105,7 @@ def test_two_class_scores_are_graded(intercept, n_neighbors):
 
 @BOTH
 @pytest.mark.parametrize("sizes", [(840, 164), (420, 420, 164)])
+@pytest.mark.heavy
 def test_class_weight_raises_minority_recall(estimator, sizes):
     X, y, widths = make_views(sizes, signal=0.35)
     plain, balanced, heavy = (

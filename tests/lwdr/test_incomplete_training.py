@@ -84,6 +84,7 @@ def test_both_spaces_take_the_same_steps(seed, dtype, monkeypatch):
 @pytest.mark.parametrize("share", [0.3, 0.7])
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize(("n", "widths"), [(300, (50, 1000)), (600, (20, 300)), (5000, (8, 30))])
+@pytest.mark.heavy
 def test_a_telling_view_keeps_its_place_beside_noise(n, widths, n_classes, share):
     rng = np.random.default_rng(n)
     y = np.arange(n + 1500) % n_classes
@@ -103,6 +104,7 @@ def test_a_telling_view_keeps_its_place_beside_noise(n, widths, n_classes, share
 
 @pytest.mark.parametrize("n", [400, 20_000])
 @pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.heavy
 def test_a_view_that_cancels_the_noise_of_another_is_learned_from_few_rows(n, by_class):
     """With the view at its mean, the other one would get the slope that suits it alone."""
     rng = np.random.default_rng(0)
@@ -123,6 +125,7 @@ def test_no_row_needs_to_be_complete(kernel):
 
 
 @pytest.mark.parametrize("having", [10, 30, 100])
+@pytest.mark.heavy
 def test_a_view_that_few_rows_have_does_not_take_over(having):
     leads = []
     for seed in range(6):
@@ -134,6 +137,7 @@ def test_a_view_that_few_rows_have_does_not_take_over(having):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.heavy
 def test_a_rare_view_that_tells_the_classes_earns_its_credit(seed):
     y, X = np.arange(1400) % 2, np.random.default_rng(seed).normal(size=(1400, 520))
     X[:, :10] += y[:, None]

@@ -65,6 +65,7 @@ def test_left_out_accuracy_is_at_chance_on_noise(shape):
     assert LWDRCV().fit(X, y).cv_results_["left_out_accuracy"].max() < 1 / 3 + 0.1
 
 
+@pytest.mark.heavy
 def test_left_out_accuracy_does_not_depend_on_the_threads():
     X, y, widths = make_views((300, 300, 300), signal=0.3)
     one, two = (LWDRCV(widths, betas=[1], alphas=[0.1], n_threads=n).fit(X, y) for n in (1, 2))

@@ -60,6 +60,7 @@ def test_a_row_is_mapped_by_ridge_within_the_directions_of_its_views(sizes, scal
     [{}, {"kernel": "rbf"}, {"scaling": None, "fit_intercept": False}, {"n_neighbors": 5}],
     ids=str,
 )
+@pytest.mark.heavy
 def test_a_row_is_predicted_about_as_well_as_by_a_fit_on_its_own_views(params):
     losses = []
     for seed in range(10):

@@ -188,6 +188,7 @@ def test_a_metric_brings_as_many_folds_as_the_smallest_class_allows_up_to_five(s
 
 
 @pytest.mark.parametrize("size", [255, 256])
+@pytest.mark.heavy
 def test_a_trial_whose_rows_were_drawn_is_not_taken_for_the_fit(size):
     X, y, _ = make_views((size, 100), (400,))
     weights = np.random.default_rng(0).lognormal(0, 2, len(y))

@@ -109,6 +109,7 @@ def overconfidence(model, X, y):
 @pytest.mark.parametrize("n_classes", [2, 6])
 @pytest.mark.parametrize(("n", "width"), [(100, 9), (100, 600), (300, 150), (5000, 30)])
 @pytest.mark.parametrize("params", [{}, {"n_neighbors": 5}, {"beta": 10}], ids=str)
+@pytest.mark.heavy
 def test_confidence_is_accuracy_for_whole_rows_and_for_those_that_lack_views(
     params, n, width, n_classes
 ):
@@ -121,6 +122,7 @@ def test_confidence_is_accuracy_for_whole_rows_and_for_those_that_lack_views(
 
 
 @pytest.mark.parametrize("route", ["fit", "batches", "kernel", "incomplete"])
+@pytest.mark.heavy
 def test_probabilities_are_as_good_as_those_of_logistic_regression(route):
     X, y, new, truth = normal_classes(0, 1200, 12, 4)
     model = LWDR([6, 6], kernel="rbf", beta=1) if route == "kernel" else LWDR([6, 6])
@@ -135,6 +137,7 @@ def test_probabilities_are_as_good_as_those_of_logistic_regression(route):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("n", "width"), [(300, 2), (300, 50), (200, 800), (8000, 20)])
 @pytest.mark.parametrize("shares", [(0.85, 0.15), (0.6, 0.3, 0.1)], ids=str)
+@pytest.mark.heavy
 def test_views_that_say_nothing_give_the_class_shares(shares, n, width, seed):
     rng = np.random.default_rng(seed)
     y = rng.choice(len(shares), n + 1000, p=shares)
@@ -149,6 +152,7 @@ def test_views_that_say_nothing_give_the_class_shares(shares, n, width, seed):
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("share", "width"), [(0.001, 4), (0.01, 20)])
+@pytest.mark.heavy
 def test_a_rare_class_is_predicted_as_often_as_it_occurs(share, width, seed):
     rng = np.random.default_rng(seed)
     y = (rng.random(120_000) < share).astype(int)
@@ -160,6 +164,7 @@ def test_a_rare_class_is_predicted_as_often_as_it_occurs(share, width, seed):
 
 
 @pytest.mark.parametrize(("n_classes", "width"), [(8, 12), (15, 40), (30, 25)])
+@pytest.mark.heavy
 def test_small_classes_among_large_ones_are_found(n_classes, width):
     leads, shares = [], 1 / np.arange(1, n_classes + 1) ** 1.5
     for seed in range(3):
@@ -205,6 +210,7 @@ def test_a_class_without_rows_has_no_probability(n_neighbors):
 
 
 @pytest.mark.parametrize("scoring", ["roc_auc_ovr", "neg_log_loss"])
+@pytest.mark.heavy
 def test_scorers_that_need_probabilities(scoring):
     X, y, widths = make_views((20, 20, 20), signal=2)
     model = LWDRCV(widths, kernels=["linear"], scoring=scoring)

@@ -33,9 +33,6 @@ def test_tuning_gains_on_average_and_loses_little_anywhere(table):
     assert (table["LWDRCV"] >= table["LWDR"] - 1).all()
 
 
-@pytest.mark.xfail(
-    strict=True, reason="97.28 on these splits, which is where the Gaussian kernel levels off"
-)
 def test_tuning_reaches_its_target_on_handwritten(table):
     assert table["LWDRCV"][0] >= 97.3
 

@@ -75,6 +75,7 @@ def test_they_do_so_too_in_a_wide_view_that_few_training_rows_have():
 @pytest.mark.parametrize(
     ("n_neighbors", "light"), [("auto", 1e-9), ("auto", 1), ("auto", 20), (5, 1e-9)]
 )
+@pytest.mark.heavy
 def test_rows_of_next_to_no_weight_do_not_crowd_out_the_others(n_neighbors, light, seed):
     X, y, widths = make_views((4000,) * (2 + seed), (3 + seed, 2), seed, signal=2)
     y_train = np.r_[y[:200], (y[200:-1000] + 1) % (2 + seed)]

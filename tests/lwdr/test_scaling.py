@@ -152,6 +152,7 @@ def views_of_two_kinds(n_rows, n_classes, width, seed):
 @pytest.mark.parametrize(
     ("n", "route"), [(150, "fit"), (3000, "fit"), (3000, "batches"), (150, "tuned")]
 )
+@pytest.mark.heavy
 def test_each_view_gets_the_scaling_that_it_needs(n, route, n_classes, width, seed):
     X, y = views_of_two_kinds(n + 1000, n_classes, width, seed)
     views = {"directions": slice(width), "lengths": slice(width, None)}

@@ -106,6 +106,7 @@ def test_huge_weights_and_a_kernel_do_not_break_the_features_of_a_view(seed):
 
 
 @pytest.mark.parametrize("n_classes", [2, 8])
+@pytest.mark.heavy
 def test_a_wide_model_is_a_small_file(n_classes):
     X = np.random.default_rng(0).normal(size=(270, 6000))
     model = LWDR([1000, 4800, 200], scaling="standard").fit(X, np.arange(270) % n_classes)

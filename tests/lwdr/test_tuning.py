@@ -78,7 +78,7 @@ def test_the_winner_is_an_ordinary_fit():
     )
 
 
-@pytest.mark.parametrize("n_rows", [100, 2500])
+@pytest.mark.parametrize("n_rows", [100, pytest.param(2500, marks=pytest.mark.heavy)])
 def test_a_kernel_is_chosen_where_it_is_needed(n_rows):
     X, y = make_circles(n_rows + 200, noise=0.08, factor=0.5, random_state=0)
     X = np.column_stack([X, X[:, 0] * 0])
@@ -87,6 +87,7 @@ def test_a_kernel_is_chosen_where_it_is_needed(n_rows):
     assert model.score(X[:200], y[:200]) > 0.98
 
 
+@pytest.mark.heavy
 def test_defaults_try_no_kernel_on_many_rows():
     X, y, widths = make_views((3000, 3000))
     model = LWDRCV(widths, alphas=[0.1], betas=[0.1], scalings=["standard"]).fit(X, y)

@@ -82,7 +82,7 @@ def long_call(phase):
         ),
         "solve_in_feature_space": ((6000, 200), 300, {"tol": 0, "max_iter": 10**6}),
         "reduce_strata": ((24_000, 2500), 2, {}),
-        "class_scores": ((20_000, 5), 80, {}),
+        "class_scores": ((20_000, 5), 80, {"n_neighbors": 16}),
     }[phase]
     X, y = rng.random(shape, np.float32).astype(float), np.arange(shape[0]) % classes
     model = LWDR(scaling=None, **params)

@@ -15,7 +15,7 @@ from sklearn.utils import Bunch
 
 from bench.common import data
 from bench.common.data import dense
-from bench.common.table import print_header, print_row
+from bench.common.table import print_with_mean
 from viewfold import LWDR, LWDRCV, view_importance
 from viewfold.model_selection import PerClassSplit
 
@@ -129,13 +129,11 @@ def kernels_on_webkb(folder: Path, n_splits: int = 20) -> list[float]:
 
 def compare(folder: Path, seed: int, methods: dict[str, Method]) -> None:
     """Print each method's few-shot accuracy on each set."""
-    print_header("Set", *methods)
-    rows = []
-    for name in data.CLASSIFICATION:
-        found = data.load_classification(folder, name, seed=seed)
-        rows.append([percent(found, method) for method in methods.values()])
-        print_row(name, rows[-1], 2)
-    print_row("Mean", np.mean(rows, axis=0), 2)
+    sets = (
+        (name, data.load_classification(folder, name, seed=seed)) for name in data.CLASSIFICATION
+    )
+    rows = ((name, [percent(found, method) for method in methods.values()]) for name, found in sets)
+    print_with_mean(methods, rows, 2)
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
 
 from bench.common import data
-from bench.common.table import print_header, print_heading, print_row
+from bench.common.table import print_header, print_heading, print_row, print_with_mean
 from bench.common.timing import once
 from viewfold import LWDR, LWDRCV, stack_views, view_importance
 
@@ -119,12 +119,9 @@ def saved_share(n_classes: int) -> float:
 
 
 def print_table(sets: dict[str, Bunch], experiment: Experiment, *titles: str) -> None:
-    print_header("Set", *titles)
-    rows = []
-    for name, found in sets.items():
-        rows.append(over_splits(found, experiment))
-        print_row(name, rows[-1], 3)
-    print_row("Mean", np.mean(rows, axis=0), 3)
+    print_with_mean(
+        titles, ((name, over_splits(found, experiment)) for name, found in sets.items()), 3
+    )
 
 
 def main() -> None:

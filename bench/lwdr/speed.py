@@ -66,11 +66,9 @@ def predictions(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     model = LWDR(shape.widths, scaling="standard").fit(X, y)
     W, b = np.ascontiguousarray(model.coef_.T), model.intercept_
     # The metric folds into the coefficients, so NumPy's rule needs no product for it.
-    own = model._predictor_.rule
+    own = model._model_.full.rule
     folded, shift = W @ own.metric, b @ own.metric
-    rule = reference.Rule(
-        np.split(own.anchors, own.class_bounds[1:-1]), own.centres, own.bias, own.gain
-    )
+    rule = reference.Rule(own)
     batch = np.resize(X, (min(5000, 2 * 10**7 // X.shape[1]), X.shape[1]))
     for name, rows in (("batch", batch), ("one row", X[:1])):
         calls = {

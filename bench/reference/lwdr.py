@@ -1,7 +1,7 @@
 """LWDR in pure NumPy, without scaling or an intercept: baselines for speed, and test oracles."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
@@ -273,25 +273,27 @@ def objective(
 
 
 class Rule:
-    """The default classification rule, given the unit-length features of each class's samples."""
+    """The default classification rule, with the fields of a fitted one."""
 
-    def __init__(
-        self, stored: list[np.ndarray], centres: np.ndarray, bias: np.ndarray, gain: np.ndarray
-    ) -> None:
-        self.centres, self.gain = centres.T.copy(), gain
-        self.bias = bias - (centres**2).sum(axis=1) / 2
-        sizes = np.array([len(own) for own in stored])
-        # Classes of one size share one product and one partition.
-        self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+    def __init__(self, fitted: Any) -> None:
+        self.fitted, self.centres = fitted, fitted.centres.T.copy()
+        self.halves = (fitted.centres**2).sum(axis=1) / 2
+        stored, sizes = (
+            np.split(fitted.anchors, fitted.class_bounds[1:-1]),
+            np.diff(fitted.class_bounds),
+        )
+        # Classes of one size share one product and one partition. Normal classes need neither.
+        self.members = [np.flatnonzero(sizes == size) for size in np.unique(sizes[fitted.gain > 0])]
         self.stored = [np.concatenate([stored[j] for j in members]).T for members in self.members]
-        self.n_classes = len(stored)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        unit = features / np.linalg.norm(features, axis=1, keepdims=True)
-        scores = np.empty((len(unit), self.n_classes))
+        rule, squares = self.fitted, np.einsum("ij,ij->i", features, features)[:, None]
+        costs = squares / 2 - features @ self.centres + self.halves
         for members, stored in zip(self.members, self.stored, strict=True):
-            cosines = (unit @ stored).reshape(len(unit), len(members), -1)
+            cosines = (features / np.sqrt(squares) @ stored).reshape(
+                len(features), len(members), -1
+            )
             count = int(cosines.shape[2] ** 0.5)
             cosines.partition(-count)
-            scores[:, members] = cosines[..., -count:].mean(axis=2)
-        return (self.gain * (scores - 1) + features @ self.centres + self.bias).argmax(axis=1)
+            costs[:, members] += rule.gain[members] * (1 - cosines[..., -count:].mean(axis=2))
+        return (rule.bias - rule.sharpness * np.log1p(costs / rule.reach)).argmax(axis=1)

@@ -107,7 +107,8 @@ def test_bad_graphs_are_refused(graph, message):
 
 
 @pytest.mark.process
-def test_approximate_neighbours_from_pynndescent():
+def test_approximate_neighbours_from_pynndescent(monkeypatch):
+    monkeypatch.setenv("NUMBA_OPT", "0")  # compiling is nearly all of this test's time
     import pynndescent  # takes seconds
 
     X, y = blobs(1500, 20, 5)

@@ -38,12 +38,8 @@ class Batches:
 
         The `Summary` of `earlier` rows helps to judge which cells are gross, and to fill them.
         """
-        self._given, self._settings, self._is_whole, self._earlier = (
-            given,
-            settings,
-            is_whole,
-            earlier,
-        )
+        self._given, self._settings = given, settings
+        self._is_whole, self._earlier = is_whole, earlier
         table = given.values
         # A block has enough rows for a reduction to shrink it.
         self._step = max(block_rows(table), 8 * len(given.classes) * (table.shape[1] + 1))
@@ -69,32 +65,17 @@ class Batches:
             lengths = core.scan_rows(rows, False, threads).squared_lengths
             rows.present = find_blanks(values, views, np.isnan(lengths))[0]
         rows = rows if weights[span].all() else rows[np.flatnonzero(weights[span])]
-        return Cells.of(
-            rows, None if self._settings.scaling is None else self._among(rows), threads
-        )
+        among = None if self._settings.scaling is None else self._among(rows)
+        return Cells.of(rows, among, threads)
 
     def _among(self, rows: Samples) -> Samples:
         """A small batch is joined by the stored rows of earlier ones."""
         if self._earlier is None or not 0 < len(rows) < _STANDS_ALONE:
             return rows
-        present = (
-            np.ones((len(rows), len(rows.bounds) - 1), bool)
-            if rows.present is None
-            else rows.present
-        )
-        stored = self._earlier.rows
-        parts = [
-            Samples(
-                stored.values,
-                stored.bounds,
-                stored.picks,
-                stored.present,
-                labels=stored.labels,
-                classes=stored.classes,
-            ),
-            replace(rows, present=present, classes=self._given.classes),
-        ]
-        return Samples.joined(parts, self._settings.threads)
+        rows = replace(rows, classes=self._given.classes)
+        if rows.present is None:
+            rows.present = np.ones((len(rows), len(self._settings.views)), bool)
+        return Samples.joined([rows, self._earlier.rows], self._settings.threads)
 
     def _read(self, span: slice, values: Any) -> Samples:
         given, repair = self._given, self._repair

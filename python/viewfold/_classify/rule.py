@@ -28,15 +28,13 @@ class RuleRows:
         self.problem, rows, stored, unit = problem, problem.rows, problem.summary.rows, problem.unit
         self._kept, usable = None, np.arange(len(stored))
         if not problem.is_complete:
-            whole_rows, whole = (
-                (x.present == problem.views_seen).all(axis=1) for x in (rows, stored)
-            )
-            counts = np.bincount(stored.labels, unit * stored.weights * whole, len(rows.classes))
-            is_short = (counts < _FEWEST_COMPLETE) | (
-                counts[problem.totals > 0].mean() < _MEAN_COMPLETE
-            )
-            self._kept = np.flatnonzero(whole_rows | is_short[rows.labels])
-            usable = usable[whole | is_short[stored.labels]]
+            is_whole = (stored.present == problem.views_seen).all(axis=1)
+            counts = np.bincount(stored.labels, unit * stored.weights * is_whole, len(rows.classes))
+            are_few = counts[problem.totals > 0].mean() < _MEAN_COMPLETE
+            is_short = are_few | (counts < _FEWEST_COMPLETE)
+            usable = usable[is_whole | is_short[stored.labels]]
+            is_whole = (rows.present == problem.views_seen).all(axis=1)
+            self._kept = np.flatnonzero(is_whole | is_short[rows.labels])
         self.anchors = self.probes = anchors = Draw.of(stored, usable, unit, ROWS_A_CLASS)
         if len(anchors.rows) > _FEWEST_PROBES or np.bincount(anchors.labels).max() == ROWS_A_CLASS:
             counts = unit * rows.class_totals

@@ -93,15 +93,12 @@ class ViewFeatures:
 
         chosen, learned = stored[anchors.rows], np.array([view.moves is not None for view in views])
         features = projection.features(chosen.as_type(float, threads), full.scaling, threads)
+        own_means, has = means[anchors.labels], chosen.present.repeat(widths, axis=1)
         # The file does not hold this seed, so the noise cannot be taken out again.
         noise = np.random.default_rng(int(chosen.keys.sum())).standard_normal(features.shape)
-        noise, own_means = core.project(noise, None, root, threads), means[anchors.labels]
-        deviations, has = features - centre - own_means, chosen.present.repeat(widths, axis=1)
-        is_known, is_hidden = has & learned.repeat(widths), has & ~learned.repeat(widths)
-        likeliest, expected = _predicted([deviations, noise], is_known, covariance, threads)
-        own = _OWN_SHARE**0.5 * is_hidden
-        rest = own * (deviations - likeliest) + np.sqrt(1 - own**2) * (noise - expected)
-        seen = own_means + likeliest + rest
+        tables = [features - centre - own_means, core.project(noise, None, root, threads)]
+        likeliest, drawn = _stand_ins(tables, has, learned.repeat(widths), covariance, threads)
+        seen = own_means + drawn
         blocks = np.hsplit(centre + seen, bounds[1:-1])
         moves = np.hstack(list(map(OneView.all_moves, views, blocks, chosen.present.T)))
         return cls(
@@ -114,7 +111,7 @@ class ViewFeatures:
             root,
             rows.class_totals,
             Samples(
-                own_means + likeliest + own * rest,
+                own_means + likeliest,
                 bounds,
                 labels=anchors.labels,
                 weights=anchors.weights,
@@ -156,12 +153,28 @@ def _class_moments(features: np.ndarray, has: np.ndarray, whole: Problem) -> tup
     is_sample = rows.weights[:, None] > 0
     features = np.where(is_sample, np.sqrt(weights) * (features - means[rows.labels]), features)
     features /= np.sqrt(np.where(totals.any(axis=0), totals.sum(axis=0), 1))
-    covariance, means = (
-        core.back_project(features, None, features, threads),
-        (totals > 0) * (means - centre),
-    )
+    covariance = core.back_project(features, None, features, threads)
+    means = (totals > 0) * (means - centre)
     spread = covariance.diagonal() + np.square(means).max(axis=0)
     return centre, means, covariance + np.diag(np.where(spread, JITTER * spread, 1e-100))
+
+
+def _stand_ins(
+    tables: list[np.ndarray],
+    has: np.ndarray,
+    learned: np.ndarray,
+    covariance: np.ndarray,
+    threads: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mix rows' deviations from their classes with noise of the same covariance: the two `tables`.
+
+    Learned features stay as they are, and missing ones are all noise. Returns the likeliest
+    deviations for one who knows the mixture, and the mixture itself.
+    """
+    expected = _predicted(tables, has & learned, covariance, threads)
+    (real, noise), own = tables - expected, _OWN_SHARE**0.5 * (has & ~learned)
+    rest = own * real + np.sqrt(1 - own**2) * noise
+    return expected[0] + own * rest, expected[0] + rest
 
 
 def _predicted(

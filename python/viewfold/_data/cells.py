@@ -110,9 +110,8 @@ def _columns_with_gross_cells(rows: Any, found: "core.CellSurvey") -> np.ndarray
     is_far = (cells < found.sound_low[columns]) | (cells > found.sound_high[columns])
     members = sparse.eye_array(rows.labels.max() + 1, format="csc")[:, rows.labels]
     far, sizes, n_far = members @ is_far, members @ ~np.isnan(cells), is_far.sum(axis=0)
-    n_values = 1 + (np.diff(np.sort(np.where(is_far, cells, np.nan), axis=0), axis=0) > 0).sum(
-        axis=0
-    )
+    steps = np.diff(np.sort(np.where(is_far, cells, np.nan), axis=0), axis=0)
+    n_values = 1 + (steps > 0).sum(axis=0)
     chances = bdtrc(far - 1, n_far, sizes / sizes.sum(axis=0))
     is_marked = (2 * far >= sizes) | ((chances < _LEAST_CHANCE) & (2 * n_values > n_far))
     return columns[(far * is_marked).sum(axis=0) < _MARKING_SHARE * n_far]

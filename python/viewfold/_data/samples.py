@@ -56,7 +56,7 @@ class Samples:
 
     @classmethod
     def joined(cls, parts: Sequence[Self], threads: int) -> Self:
-        """The rows of labelled parts, sorted by class, in memory of their own."""
+        """The rows of labelled parts, sorted by class, with the fields that all of them have."""
         classes = reduce(joined_classes, (part.classes for part in parts))
         with_rows = [part for part in parts if len(part)]
         parts = [part.with_classes(classes) for part in with_rows or parts[:1]]
@@ -67,9 +67,9 @@ class Samples:
             values = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         else:
             values = np.concatenate(blocks)
-        known = [name for name in _PER_ROW if getattr(parts[0], name) is not None]
+        known = [name for name in _PER_ROW if all(getattr(p, name) is not None for p in parts)]
         fields: Any = {name: np.concatenate([getattr(p, name) for p in parts]) for name in known}
-        rows = replace(parts[0], values=values, picks=None, **fields)
+        rows = replace(parts[0], values=values, picks=None, **dict.fromkeys(_PER_ROW) | fields)
         return rows[sorting_order(rows.labels)]
 
     def copy(self, threads: int) -> Self:

@@ -133,9 +133,8 @@ class ViewClassifier(ClassifierMixin, Estimator):
             )
 
         def shares(own: Predictor, samples: Samples, features: np.ndarray, threads: int) -> Any:
-            return own.contributions(samples, centred, full, threads).astype(
-                features.dtype, copy=False
-            )
+            found = own.contributions(samples, centred, full, threads)
+            return found.astype(features.dtype, copy=False)
 
         return self._for_each_row(X, shares)
 
@@ -248,11 +247,10 @@ class ViewClassifier(ClassifierMixin, Estimator):
         views, weights, intercept = settings.views, solution.view_weights, model.full.base(False)
         if settings.learn_view_weights and solution.view_norms.any():
             weights = solution.view_norms / solution.view_norms.sum()
+        by_view = dict(zip(views.names, model.full.scaling.names, strict=True))
         attributes = {
             "classes_": summary.rows.classes,
-            "scaling_": dict(zip(views.names, name, strict=True))
-            if isinstance(name, tuple)
-            else name,
+            "scaling_": by_view if isinstance(name, tuple) else name,
             "n_gross_cells_": views.in_user_order(summary.cells.n_gross),
             "view_weights_": weights,
             "intercept_": intercept.astype(summary.rows.values.dtype),

@@ -107,8 +107,7 @@ def test_bad_graphs_are_refused(graph, message):
 
 
 @pytest.mark.process
-def test_approximate_neighbours_from_pynndescent(monkeypatch):
-    monkeypatch.setenv("NUMBA_OPT", "0")  # compiling is nearly all of this test's time
+def test_approximate_neighbours_from_pynndescent():
     import pynndescent  # takes seconds
 
     X, y = blobs(1500, 20, 5)

@@ -64,19 +64,6 @@ def percent(found: Bunch, method: Method) -> float:
     )
 
 
-def heaviest_view_missing(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
-    model, new = LWDR(views).fit(X, y), dense(new).copy()
-    new[:, views[model.view_names_[model.view_weights_.argmax()]]] = np.nan
-    return model.predict(new)
-
-
-def heaviest_view_never_seen(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
-    heaviest = LWDR(views).fit(X, y).view_weights_.argmax()
-    kept = [np.r_[view] for k, view in enumerate(views.values()) if k != heaviest]
-    columns = np.concatenate(kept)
-    return LWDR([len(view) for view in kept]).fit(X[:, columns], y).predict(new[:, columns])
-
-
 def incomplete_samples(folder: Path) -> tuple[float, float]:
     """Accuracy on all held-out samples, after training on all others or on the complete ones."""
     found = data.load(folder, "incomplete_views", mask="ind")

@@ -11,15 +11,13 @@ from viewfold import LWDR
 @pytest.fixture(scope="module")
 def table(data_dir):
     methods = {name: accuracy.METHODS[name] for name in ("LWDR", "LWDRCV")}
-    methods |= {
-        "missing": accuracy.heaviest_view_missing,
-        "refit": accuracy.heaviest_view_never_seen,
-    }
     sets = [data.load_classification(data_dir, name) for name in data.CLASSIFICATION]
-    return {
+    scores = {
         name: np.array([accuracy.percent(found, method) for found in sets])
         for name, method in methods.items()
     }
+    absent = np.array([cohorts.over_splits(found, cohorts.absent_at_prediction) for found in sets])
+    return scores | {"missing": absent[:, 0], "refit": absent[:, 3]}
 
 
 def test_defaults(table):

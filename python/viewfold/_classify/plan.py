@@ -92,8 +92,10 @@ def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.fl
         trial = Summary.of(rows_for_trial([summary.rows], settings))
         credited = Problem(trial, plan.scaling, settings, dtype)
     best = _best_credits(problem, credited)
-    if best is credited or problem is credited:
-        return problem if best is credited else best
+    if best is credited:
+        return problem
+    if problem is credited:  # the trial was on all rows, so its winner is the problem
+        return best
     return Problem(summary, problem.scaling, settings, dtype, credit=best.credit)
 
 

@@ -90,7 +90,8 @@ def _model(fitted: Any, views: dict[str, Any]) -> dict[str, Any]:
         return vars(rows) | more
 
     rows = next(iter(old.forms.values()))
-    is_reduced, stored = not rows.weights.all(), samples(rows if rows.weights.all() else old.sample)
+    is_reduced = not rows.weights.all()
+    stored = samples(old.sample if is_reduced else rows)
     cells = Cells.of(Samples(**stored), None, 0)
     forms = {key: _record("samples", samples(x)) for key, x in old.forms.items() if is_reduced}
     summary = {"reductions": forms, "constants": old.levels, "n_rows": old.n_rows}

@@ -4,7 +4,9 @@
 #include "concepts/model.h"
 #include "concepts/row_step.h"
 #include "concepts/start.h"
+#include "concepts/trial.h"
 #include "graph/spectrum.h"
+#include "graph/spread.h"
 
 namespace viewfold::bindings {
 namespace {
@@ -90,9 +92,12 @@ py::object rows_in_graph_order(py::handle group_source, py::handle graph_source)
   const Indices places =
       released(1, [&](const Context& context) { return breadth_first_places(context, graph); });
   for (Index i = 0; i < samples; ++i) order[places[i]] = i;
+  Indices numbers(samples, -1);
   Index next = class_count;
   for (const Index i : order) {
-    if (rows[i] >= class_count) rows[i] = next++;
+    if (rows[i] < class_count) continue;
+    if (numbers[rows[i]] < 0) numbers[rows[i]] = next++;
+    rows[i] = numbers[rows[i]];
   }
   return to_array(rows);
 }
@@ -103,11 +108,12 @@ double start_work(double kernel_work, Index samples, Index clusters) {
 }
 
 std::unique_ptr<Spectrum> graph_spectrum(py::handle affinity, py::handle group_source, Index wanted,
-                                         Index width, std::uint64_t seed, int threads) {
+                                         Index held, std::uint64_t seed, int threads) {
   const Index samples = py::len(group_source.attr("rows"));
   const Groups groups = as_groups(group_source, samples);
-  require(1 <= wanted && wanted <= width && width <= groups.count(),
-          "wanted and width must rise between 1 and the rows of Z");
+  require(1 <= wanted && wanted <= held && wanted <= groups.count(),
+          "wanted must be between 1 and the rows of Z, and no more than held");
+  const Index width = std::min(spectrum_width(held), groups.count());
   std::unique_ptr<Spectrum> spectrum(
       new Spectrum{as_affinity(affinity, samples), {}, std::mt19937_64(seed)});
   released(threads, [&](const Context& context) {
@@ -121,38 +127,77 @@ std::unique_ptr<Spectrum> graph_spectrum(py::handle affinity, py::handle group_s
 }
 
 py::object start_from_spectrum(py::handle kernel_source, py::handle group_source,
-                               const Spectrum& spectrum, Index clusters, Index parts,
+                               const Spectrum& spectrum, Index clusters, py::handle part_source,
                                bool fit_leads, int threads) {
   const HeldKernel kernel(kernel_source);
   const Groups groups = as_groups(group_source, kernel.size);
   require(groups.count() == spectrum.affinity.rows(), "the spectrum must be of these groups");
-  require(clusters >= std::max<Index>(groups.class_count(), 2) && clusters <= parts &&
-              parts <= spectrum.pairs.values.size(),
+  const auto counts = part_source.cast<Array<std::int64_t>>();
+  const auto listed = as_vector(counts, "n_parts");
+  const Indices parts(listed.begin(), listed.end());
+  require(!parts.empty() && std::is_sorted(parts.begin(), parts.end()) &&
+              clusters >= std::max<Index>(groups.class_count(), 2) && clusters <= parts.front() &&
+              parts.back() <= spectrum.pairs.values.size(),
           "n_clusters and n_parts must rise between the classes and the spectrum's width");
-  Indices labels;
+  std::vector<Indices> partitions;
   released(threads, [&](const Context& context) {
     with_team(context, start_work(kernel.work, kernel.size, clusters), [&] {
-      labels =
+      partitions =
           spectral_start(context, *kernel.make(), groups, spectrum, {clusters, parts, fit_leads});
     });
   });
-  return to_array(labels);
+  py::list found;
+  for (const Indices& labels : partitions) found.append(to_array(labels));
+  return found;
 }
 
-py::object start_from_labels(py::handle kernel_source, py::handle group_source,
-                             py::handle affinity_source, int threads) {
-  const HeldKernel kernel(kernel_source);
-  const Groups groups = as_groups(group_source, kernel.size);
-  require(groups.class_count() > 0, "there must be a labelled class");
-  Graph affinity = as_affinity(affinity_source, kernel.size);
-  Indices labels;
+py::object spread_sources(py::handle affinity_source, const Array<double>& source_array,
+                          double decay, int threads) {
+  const auto sources = as_matrix(source_array, "sources");
+  require(sources.size() > 0 && sources.allFinite() && decay > 0,
+          "sources must be finite, and decay positive");
+  const Graph affinity = as_affinity(affinity_source, sources.rows());
+  Dense values;
   released(threads, [&](const Context& context) {
-    with_team(context, start_work(kernel.work, kernel.size, groups.class_count()), [&] {
-      groups.merge(context, affinity);
-      labels = harmonic_start(context, *kernel.make(), affinity, groups);
+    with_team(context, start_work(0, sources.rows(), sources.cols()),
+              [&] { values = spread(context, affinity, sources, decay); });
+  });
+  return moved(values);
+}
+
+double variance_within_reach(py::handle kernel_source, const Array<double>& guess_array,
+                             int threads) {
+  const HeldKernel kernel(kernel_source);
+  const Dense guess = as_factor(guess_array, "guess", kernel.size, kAnySize);
+  return released(threads, [&](const Context& context) {
+    return leading_variance(context, *kernel.make(), guess);
+  });
+}
+
+// One trial for each pair of a Gram matrix and a ridge.
+py::object trials(const py::list& sources, Index clusters, py::handle weighting_source,
+                  int threads) {
+  const Weighting weighting = as_weighting(weighting_source);
+  std::vector<std::pair<Array<double>, double>> held;
+  std::vector<ConstMapped<double>> grams;
+  for (const py::handle source : sources) {
+    held.push_back(source.cast<std::pair<Array<double>, double>>());
+    const auto& gram = grams.emplace_back(as_matrix(held.back().first, "gram"));
+    require(gram.rows() == gram.cols() && gram.allFinite(), "gram must be square and finite");
+    require(clusters >= 1 && std::max(clusters, 2 * weighting.neighbours + 2) <= gram.rows(),
+            "a trial must have a sample for each cluster, and more than two for each neighbour");
+  }
+  Dense found(3, grams.size());
+  released(threads, [&](const Context& context) {
+    parallel_for(context, grams.size(), kWorthThreads, [&](Index t) {
+      const double scale = 1 / std::max(grams[t].diagonal().mean(), 1e-300);
+      const Trial trial = try_metric(context, (scale * grams[t]).cast<float>(),
+                                     {clusters, weighting, held[t].second});
+      found.col(t) << trial.cut.leak, trial.cut.modularity, trial.directions;
     });
   });
-  return to_array(labels);
+  const auto row = [&](Index i) { return to_array(Vector<double>(found.row(i))); };
+  return to_struct({{"leak", row(0)}, {"modularity", row(1)}, {"directions", row(2)}});
 }
 
 // `source` is Python's `Objective`, and `start` its `Factors`.
@@ -222,12 +267,14 @@ py::object centres(const Array<float>& point_array, Index count, std::uint64_t s
 
 void bind_concepts(py::module_& module) {
   py::class_<Spectrum>(module, "Spectrum", py::module_local());
-  module.def("graph_spectrum", &graph_spectrum, "affinity"_a, "groups"_a, "wanted"_a, "width"_a,
+  module.def("graph_spectrum", &graph_spectrum, "affinity"_a, "groups"_a, "wanted"_a, "held"_a,
              "seed"_a, "threads"_a);
   module.def("spectral_start", &start_from_spectrum, "products"_a, "groups"_a, "spectrum"_a,
              "n_clusters"_a, "n_parts"_a, "fit_leads"_a, "threads"_a);
   module.def("rows_in_graph_order", &rows_in_graph_order);
-  module.def("harmonic_start", &start_from_labels);
+  module.def("spread", &spread_sources);
+  module.def("leading_variance", &variance_within_reach);
+  module.def("try_metrics", &trials);
   module.def("factorize", &factorize);
   module.def("embed_rows", &embed);
   module.def("kmeans", &centres);

@@ -35,6 +35,15 @@ Graph as_graph(const py::handle& matrix, const char* name, Index rows, Index col
   return to_sparse(rows, cols, starts.data(), columns.data(), values.data());
 }
 
+Weighting as_weighting(const py::handle& source) {
+  const Weighting weighting{source.attr("neighbours").cast<Index>(),
+                            source.attr("power").cast<double>(),
+                            source.attr("one_way").cast<double>()};
+  require(weighting.neighbours >= 1 && weighting.power >= 0 && weighting.one_way > 0,
+          "a weighting must be positive");
+  return weighting;
+}
+
 namespace {
 
 // Calls body(queries, references, make_metric). Queries of None are the references themselves.
@@ -92,13 +101,67 @@ py::object predictors(py::handle query_source, py::handle reference_source, bool
   require(ridge > 0 && most >= 1, "ridge and most must be positive");
   const auto fit = [&](const auto& queries, const auto& references, const auto& make_metric) {
     Graph links = as_graph(link_source, "links", queries.count, references.count);
-    const Vector<double> errors = released(threads, [&](const Context& context) {
-      return fit_local_predictors(context, make_metric(context), ridge, most, links);
+    released(threads, [&](const Context& context) {
+      fit_local_predictors(context, make_metric(context), ridge, most, links);
     });
-    return to_struct({{"weights", Array<double>(links.nonZeros(), links.valuePtr())},
-                      {"errors", to_array(errors)}});
+    return py::object(Array<double>(links.nonZeros(), links.valuePtr()));
   };
   return with_metric(query_source, reference_source, kernel, fit);
+}
+
+// The squared length of each link, in the order of its entries.
+py::object link_lengths(py::handle source, bool kernel, py::handle link_source, int threads) {
+  const auto measure = [&](const auto& rows, const auto&, const auto& make_metric) {
+    Graph links = as_graph(link_source, "links", rows.count, rows.count);
+    released(threads, [&](const Context& context) {
+      const Metric metric = make_metric(context);
+      parallel_blocks(context, rows.count, 64, metric.cost * links.nonZeros(),
+                      [&](Index first, Index size) {
+                        for (Index i = first; i < first + size; ++i) {
+                          for (Graph::InnerIterator link(links, i); link; ++link)
+                            link.valueRef() = metric.to(i, link.col());
+                        }
+                      });
+    });
+    return py::object(Array<double>(links.nonZeros(), links.valuePtr()));
+  };
+  return with_metric(py::none(), source, kernel, measure);
+}
+
+Graph as_square_graph(py::handle source, const char* name) {
+  const Index n = source.attr("shape")[py::int_(0)].cast<Index>();
+  Graph graph = as_graph(source, name, n, n);
+  require((graph.coeffs() >= 0).all(), "a graph must not have negative entries");
+  return graph;
+}
+
+py::object affinity_of(py::handle link_source, py::handle bridge_source, py::handle weighting) {
+  const Graph links = as_square_graph(link_source, "links");
+  const Graph bridges =
+      bridge_source.is_none() ? Graph() : as_square_graph(bridge_source, "bridges");
+  require(bridge_source.is_none() || bridges.rows() == links.rows(), "bridges has the wrong shape");
+  const Weighting given = as_weighting(weighting);
+  const Graph found =
+      released(1, [&](const Context& context) { return affinity(context, links, bridges, given); });
+  return to_struct({{"data", Array<double>(found.nonZeros(), found.valuePtr())},
+                    {"indices", Array<std::int64_t>(found.nonZeros(), found.innerIndexPtr())},
+                    {"indptr", Array<std::int64_t>(found.rows() + 1, found.outerIndexPtr())}});
+}
+
+// One cut for each row of `partitions`.
+py::object cuts(py::handle source, const Array<std::int64_t>& partition_array, Index clusters) {
+  const Graph graph = as_square_graph(source, "affinity");
+  const auto partitions = as_matrix(partition_array, "partitions", kAnySize, graph.rows());
+  require(((partitions.array() >= 0) && (partitions.array() < clusters)).all(),
+          "partitions is out of range");
+  Vector<double> leak(partitions.rows()), modularity(partitions.rows());
+  for (Index p = 0; p < partitions.rows(); ++p) {
+    const Cut cut =
+        measure_cut(graph, {partitions.row(p).begin(), partitions.row(p).end()}, clusters);
+    leak[p] = cut.leak;
+    modularity[p] = cut.modularity;
+  }
+  return to_struct({{"leak", to_array(leak)}, {"modularity", to_array(modularity)}});
 }
 
 }  // namespace
@@ -108,6 +171,9 @@ void bind_graph(py::module_& module) {
              "count"_a, "threads"_a, "candidates"_a = py::none());
   module.def("local_predictors", &predictors, "queries"_a, "references"_a, "is_kernel"_a, "links"_a,
              "ridge"_a, "most_links"_a, "threads"_a);
+  module.def("link_lengths", &link_lengths);
+  module.def("affinity", &affinity_of);
+  module.def("measure_cuts", &cuts);
 }
 
 }  // namespace viewfold::bindings

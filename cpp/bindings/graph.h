@@ -2,12 +2,15 @@
 #pragma once
 
 #include "bindings/convert.h"
-#include "graph/sparse.h"
+#include "graph/affinity.h"
 
 namespace viewfold::bindings {
 
 // A copy of a SciPy CSR matrix, with every index and value checked.
 Graph as_graph(const py::handle& matrix, const char* name, Index rows, Index cols);
+
+// Python's `Weighting`.
+Weighting as_weighting(const py::handle& source);
 
 template <typename T>
 void require_unscaled(const Rows<T>& rows) {

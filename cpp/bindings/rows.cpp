@@ -8,6 +8,7 @@
 #include "rows/gram.h"
 #include "rows/sparsify.h"
 #include "rows/statistics.h"
+#include "rows/whiten.h"
 
 namespace viewfold::bindings {
 namespace {
@@ -41,10 +42,10 @@ py::object constants(py::handle samples) {
   return with_rows(samples, py::none(), find, /*weighted=*/false);
 }
 
-py::object survey(py::handle samples, int threads) {
+py::object survey(py::handle samples, int threads, bool finds_gross) {
   const auto find = [&](auto, const auto& rows) {
-    const CellSurvey found =
-        released(threads, [&](const Context& context) { return survey_cells(context, rows); });
+    const CellSurvey found = released(
+        threads, [&](const Context& context) { return survey_cells(context, rows, finds_gross); });
     return to_struct({{"count", to_array(found.count)},
                       {"mean", to_array(found.mean)},
                       {"low", to_array(found.low)},
@@ -124,6 +125,36 @@ py::object product(py::handle samples, py::handle scaling, py::handle right, int
   return with_rows(samples, scaling, compute, /*weighted=*/Back);
 }
 
+// sign(x) √|x| of every entry, in a new array of the same shape.
+py::object signed_roots(const py::array& source, int threads) {
+  return by_dtype(source, [&](auto zero) {
+    using T = decltype(zero);
+    const auto values = source.cast<Array<T>>();
+    Array<T> roots(std::vector<py::ssize_t>(values.shape(), values.shape() + values.ndim()));
+    const auto from = Vector<T>::Map(values.data(), values.size()).array();
+    auto to = Vector<T>::Map(roots.mutable_data(), roots.size());
+    released(threads, [&](const Context& context) {
+      parallel_blocks(context, to.size(), 1 << 14, kStreamCost * to.size(), [&](Index at, Index n) {
+        to.segment(at, n) = from.segment(at, n).abs().sqrt() * from.segment(at, n).sign();
+      });
+    });
+    return roots;
+  });
+}
+
+py::object whiten(py::handle samples, py::handle scaling, py::handle guess, double ridge,
+                  int threads) {
+  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
+    using T = decltype(zero);
+    const auto array = guess.cast<Array<T>>();
+    const auto first = as_matrix(array, "guess", rows.width());
+    require(ridge > 0 && first.cols() > 0, "ridge must be positive, and guess have a column");
+    return to_array(released(threads, [&](const Context& context) {
+      return whitening<T>(context, rows, first, ridge);
+    }));
+  });
+}
+
 // U with UᵀU = M, and M⁻¹b.
 py::object solve_positive(const Array<double>& matrix, const Array<double>& right, int threads) {
   const auto b = as_matrix(right, "right");
@@ -178,8 +209,10 @@ void bind_rows(py::module_& module) {
   module.def("sample_grams", &grams);
   module.def("project", &product<false>);
   module.def("project_views", &product<false, true>);
+  module.def("signed_roots", &signed_roots);
+  module.def("whitening", &whiten);
   module.def("solve_positive", &solve_positive);
-  module.def("survey_cells", &survey);
+  module.def("survey_cells", &survey, "samples"_a, "threads"_a, "finds_gross"_a = true);
   module.def("back_project", &product<true>);
   module.def("row_major", &row_major);
 }

@@ -31,6 +31,21 @@ ConstMapped<T> as_dense(const Rows<T>& rows) {
 
 }  // namespace
 
+double leading_variance(const Context& context, const Kernel& kernel, Dense guess) {
+  const auto centred = [](Dense x) -> Dense { return x.rowwise() - x.colwise().mean().eval(); };
+  const auto times_centred = [&](const Dense& x) { return centred(kernel.times(context, x)); };
+  // The noise finds the directions that a guess misses, as concentric clusters miss all.
+  std::mt19937_64 random(0);
+  const double noise = guess.norm() / std::sqrt(guess.size());
+  for (double& entry : guess.reshaped<Eigen::RowMajor>()) entry += noise * (draw(random) - 0.5);
+  Dense basis = times_centred(centred(std::move(guess)));
+  basis /= std::max(basis.cwiseAbs().maxCoeff(), 1e-300);
+  const Dense whiten = whitener(inner(context, basis, basis));
+  if (whiten.cols() == 0) return 0;
+  basis = times(context, basis, whiten);
+  return column_dots(basis, times_centred(basis)).sum();
+}
+
 template <typename T>
 std::unique_ptr<Kernel> linear_kernel(const Rows<T>& samples) {
   if (samples.sparse()) {

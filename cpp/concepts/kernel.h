@@ -17,6 +17,10 @@ class Kernel {
   virtual Dense times(const Context& context, const Dense& right) const = 0;
 };
 
+// About the sum of the leading eigenvalues of the centred K, one for each column of `guess`: the
+// most variance that so many concepts could explain. It takes one step of subspace iteration.
+double leading_variance(const Context& context, const Kernel& kernel, Dense guess);
+
 // K = XXᵀ, which is never formed. The rows have no scaling, and must outlive the kernel.
 template <typename T>
 std::unique_ptr<Kernel> linear_kernel(const Rows<T>& samples);

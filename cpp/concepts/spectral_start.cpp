@@ -14,7 +14,7 @@ constexpr double kTieBreak = 1e-3, kLeastTieBreak = 1e-12;
 // The directions of the kernel that the fit term keeps, which bounds the cost of each product.
 constexpr Index kFitRank = 16;
 // Runs of k-means, of which the best cut is kept.
-constexpr Index kCandidates = 8;
+constexpr Index kCandidates = 6;
 // k-means finds its centres on a subsample of about this many points, to bound its cost.
 constexpr Index kPointsPerCluster = 256, kFewestPoints = 4096;
 
@@ -98,15 +98,15 @@ Indices renumbered(Indices labels, Index class_count, Index clusters) {
 
 }  // namespace
 
-Indices spectral_start(const Context& context, const Kernel& kernel, const Groups& groups,
-                       const Spectrum& spectrum, const SpectralOptions& options) {
+std::vector<Indices> spectral_start(const Context& context, const Kernel& kernel,
+                                    const Groups& groups, const Spectrum& spectrum,
+                                    const SpectralOptions& options) {
   const Graph& affinity = spectrum.affinity;
-  const Index parts = options.parts;
   const Vector<double> roots = row_sums(affinity).cwiseSqrt();
   Eigenpairs pairs = spectrum.pairs;
   std::mt19937_64 random = spectrum.random;
 
-  const double cut_share = 1 - pairs.values.segment(1, parts - 1).mean();
+  const double cut_share = 1 - pairs.values.segment(1, options.parts.back() - 1).mean();
   const double tie_break = std::max(kTieBreak * (1 - pairs.values.tail(1)[0]), kLeastTieBreak);
   const double weight = options.fit_leads ? 1 : kFitWeightPerCut * std::max(cut_share, tie_break);
   const Dense fit = fit_factor(context, kernel, groups, roots, pairs.vectors);
@@ -114,17 +114,22 @@ Indices spectral_start(const Context& context, const Kernel& kernel, const Group
   Dense factor(fit.rows(), fit.cols() + 1);
   factor << fit, roots.normalized();
   factor *= std::sqrt(weight);
-  add_low_rank(context, affinity, factor, weight, parts, pairs);
+  add_low_rank(context, affinity, factor, weight, options.parts.back(), pairs);
 
-  std::vector<Indices> found = candidates(context, pairs.vectors.leftCols(parts).cast<float>(),
-                                          groups.class_count(), random);
-  Vector<double> scores(found.size());
-  parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8),
-               [&](Index c) { scores[c] = association(affinity, roots, factor, found[c], parts); });
-  Indices& labels = found[std::max_element(scores.begin(), scores.end()) - scores.begin()];
-  if (parts > options.clusters)
-    join_clusters(context, kernel, affinity, groups, parts, options.clusters, labels);
-  return renumbered(labels, groups.class_count(), options.clusters);
+  std::vector<Indices> partitions;
+  for (const Index parts : options.parts) {
+    std::vector<Indices> found = candidates(context, pairs.vectors.leftCols(parts).cast<float>(),
+                                            groups.class_count(), random);
+    Vector<double> scores(found.size());
+    parallel_for(context, found.size(), kCandidates * sparse_work(affinity, 8), [&](Index c) {
+      scores[c] = association(affinity, roots, factor, found[c], parts);
+    });
+    Indices& labels = found[std::max_element(scores.begin(), scores.end()) - scores.begin()];
+    if (parts > options.clusters)
+      join_clusters(context, kernel, affinity, groups, parts, options.clusters, labels);
+    partitions.push_back(renumbered(labels, groups.class_count(), options.clusters));
+  }
+  return partitions;
 }
 
 }  // namespace viewfold

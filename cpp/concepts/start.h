@@ -1,8 +1,8 @@
 // The partition from which the factorization starts.
 //
-// Both starts first use the graph alone, and measure the share of its weight that their clusters
-// cut. Then they bring in the fit term, with a weight in proportion to that cut share. A graph
-// that splits cleanly is left alone, and a noisy one is corrected by the directions of the data.
+// It first uses the graph alone, and estimates the share of its weight that the clusters cut. Then
+// it brings in the fit term, with a weight in proportion to that share. A graph that splits cleanly
+// is left alone, and a noisy one is corrected by the directions of the data.
 #pragma once
 
 #include "concepts/groups.h"
@@ -19,18 +19,14 @@ struct Spectrum {
 
 struct SpectralOptions {
   Index clusters;
-  Index parts;     // cut the graph into this many, and join them until `clusters` are left
+  Indices parts;   // rising: cut the graph into so many, and join them until `clusters` are left
   bool fit_leads;  // whether the fit term weighs as much as the graph, whatever is cut
 };
 
-// Each start returns a cluster for each row of Z.
-
-// Clusters an embedding by eigenvectors. Labelled class c is in cluster c.
-Indices spectral_start(const Context& context, const Kernel& kernel, const Groups& groups,
-                       const Spectrum& spectrum, const SpectralOptions& options);
-
-// Spreads the labels over the graph, when every cluster is a labelled class.
-Indices harmonic_start(const Context& context, const Kernel& kernel, const Graph& affinity,
-                       const Groups& groups);
+// For each number of parts, a cluster for each row of Z, from an embedding by eigenvectors.
+// Labelled class c is in cluster c.
+std::vector<Indices> spectral_start(const Context& context, const Kernel& kernel,
+                                    const Groups& groups, const Spectrum& spectrum,
+                                    const SpectralOptions& options);
 
 }  // namespace viewfold

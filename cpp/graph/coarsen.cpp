@@ -1,7 +1,6 @@
 #include "graph/coarsen.h"
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 namespace viewfold {
@@ -17,16 +16,20 @@ Graph normalise(const Graph& affinity) {
   return normalised;
 }
 
-Graph group_nodes(const Graph& normalised, Index apart) {
+Graph group_nodes(const Graph& normalised) {
   Indices groups(normalised.rows(), -1);
-  Index count = apart;
-  std::iota(groups.begin(), groups.begin() + apart, 0);
-  for (Index i = apart; i < normalised.rows(); ++i) {
+  Index count = 0;
+  // The share of a node's weight that leaves it. Where that is this far below the mean, the node
+  // is a cluster already, and joining it to a neighbour would hide the weak cut around it.
+  constexpr double kLeastEscape = 0.1;
+  const Vector<double> escapes = 1 - Vector<double>(normalised.diagonal()).array();
+  const double least_escape = kLeastEscape * escapes.mean();
+  for (Index i = 0; i < normalised.rows(); ++i) {
     if (groups[i] >= 0) continue;
     Index partner = i;
-    double strongest = 0;
+    double strongest = escapes[i] < least_escape ? 1 : 0;
     for (Graph::InnerIterator link(normalised, i); link; ++link) {
-      if (link.col() == i || link.col() < apart || link.value() <= strongest) continue;
+      if (link.col() == i || link.value() <= strongest) continue;
       partner = link.col();
       strongest = link.value();
     }

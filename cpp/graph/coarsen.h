@@ -12,8 +12,8 @@ constexpr double kMostCoarseShare = 0.8;
 Graph normalise(const Graph& affinity);
 
 // The indicator matrix that joins each node with its most strongly linked neighbour. A group never
-// spans two components. Each of the first `apart` nodes stays alone, and keeps its number.
-Graph group_nodes(const Graph& normalised, Index apart);
+// spans two components, and a node that is nearly one joins no other.
+Graph group_nodes(const Graph& normalised);
 
 // The matrix with a 1 at (i, groups[i]).
 Graph indicator(const Indices& groups, Index count);

@@ -26,42 +26,40 @@ Vector<double> predictor(const Context& context, const Vector<double>& to,
 
 }  // namespace
 
-Vector<double> fit_local_predictors(const Context& context, const Metric& metric, double ridge,
-                                    Index most, Graph& links) {
+void fit_local_predictors(const Context& context, const Metric& metric, double ridge, Index most,
+                          Graph& links) {
   const std::int64_t *starts = links.outerIndexPtr(), *columns = links.innerIndexPtr();
   const double degree = 1.0 + links.nonZeros() / std::max<Index>(links.rows(), 1);
   const double row_work = degree * degree * (metric.cost + degree);
   const Index block = static_cast<Index>(std::clamp(2e7 / row_work, 1.0, 64.0));
-  Vector<double> errors = Vector<double>::Zero(links.rows());
-  parallel_blocks(
-      context, links.rows(), block, links.rows() * row_work, [&](Index first, Index size) {
-        std::vector<std::pair<double, Index>> nearest;  // distance, position in `links`
-        Vector<double> to;
-        Matrix<double> among, system;
-        for (Index i = first; i < first + size; ++i) {
-          nearest.clear();
-          for (Index at = starts[i]; at < starts[i + 1]; ++at) {
-            nearest.emplace_back(metric.to(i, columns[at]), at);
-            links.valuePtr()[at] = 0;
-          }
-          const Index p = std::min<Index>(most, nearest.size());
-          if (p == 0) continue;
-          if (p < Index(nearest.size())) std::sort(nearest.begin(), nearest.end());
-          to.resize(p);
-          among.setZero(p, p);
-          for (Index a = 0; a < p; ++a) {
-            to[a] = nearest[a].first;
-            for (Index b = 0; b < a; ++b) {
-              among(a, b) = among(b, a) =
-                  metric.among(columns[nearest[a].second], columns[nearest[b].second]);
-            }
-          }
-          const Vector<double> weights = predictor(context, to, among, ridge, system);
-          errors[i] = std::max(weights.dot(to) - weights.dot(among.lazyProduct(weights)) / 2, 0.0);
-          for (Index a = 0; a < p; ++a) links.valuePtr()[nearest[a].second] = weights[a];
-        }
-      });
-  return errors;
+  parallel_blocks(context, links.rows(), block, links.rows() * row_work,
+                  [&](Index first, Index size) {
+                    std::vector<std::pair<double, Index>> nearest;  // distance, position in `links`
+                    Vector<double> to;
+                    Matrix<double> among, system;
+                    for (Index i = first; i < first + size; ++i) {
+                      nearest.clear();
+                      for (Index at = starts[i]; at < starts[i + 1]; ++at) {
+                        nearest.emplace_back(metric.to(i, columns[at]), at);
+                        links.valuePtr()[at] = 0;
+                      }
+                      const Index p = std::min<Index>(most, nearest.size());
+                      if (p == 0) continue;
+                      if (p < Index(nearest.size())) std::sort(nearest.begin(), nearest.end());
+                      to.resize(p);
+                      among.setZero(p, p);
+                      for (Index a = 0; a < p; ++a) {
+                        to[a] = nearest[a].first;
+                        for (Index b = 0; b < a; ++b) {
+                          among(a, b) = among(b, a) =
+                              metric.among(columns[nearest[a].second], columns[nearest[b].second]);
+                        }
+                      }
+                      const Vector<double> weights = predictor(context, to, among, ridge, system);
+                      for (Index a = 0; a < p; ++a)
+                        links.valuePtr()[nearest[a].second] = weights[a];
+                    }
+                  });
 }
 
 }  // namespace viewfold

@@ -12,9 +12,8 @@ namespace viewfold {
 //     argmin gᵀ(C + ridge · mean(diag C) · I) g  subject to  Σ g = 1,
 //
 // where C is the Gram matrix of the neighbours less the query. A row with more than `most` links
-// uses the nearest ones, and its other weights are zero. Returns gᵀCg for each query: the squared
-// error with which the weights rebuild the query itself.
-Vector<double> fit_local_predictors(const Context& context, const Metric& metric, double ridge,
-                                    Index most, Graph& links);
+// uses the nearest ones, and its other weights are zero.
+void fit_local_predictors(const Context& context, const Metric& metric, double ridge, Index most,
+                          Graph& links);
 
 }  // namespace viewfold

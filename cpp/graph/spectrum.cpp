@@ -102,24 +102,32 @@ void refine(const Context& context, const Operator& op, Index wanted, Stopping s
   }
 }
 
+Eigenpairs solve_densely(const Operator& op, Index width) {
+  const Eigenpairs all = symmetric_eigenpairs(Dense(op.normalised));
+  return {all.values.head(width), all.vectors.leftCols(width)};
+}
+
 Eigenpairs solve_multilevel(const Context& context, const Graph& affinity, Index wanted,
                             Index width, bool finest, std::mt19937_64& random) {
   // With so few nodes for each vector, a dense decomposition is as cheap, and exact.
   constexpr Index kDenseNodesPerVector = 2;
+  // With up to this many it is still affordable, where the filters fail.
+  constexpr Index kMostNodesPerVector = 16;
   // A coarse graph with fewer cannot resolve the last vectors.
   constexpr Index kLeastNodesPerVector = 3;
+  // Eigenvalues this close to the top are beyond the filters' degree, as on a long thin shape.
+  constexpr double kUnresolved = 0.05;
   const Index n = affinity.rows();
   const Operator op{normalise(affinity), {}};
-  if (n <= kDenseNodesPerVector * width) {
-    const Eigenpairs all = symmetric_eigenpairs(Dense(op.normalised));
-    return {all.values.head(width), all.vectors.leftCols(width)};
-  }
-  const Graph groups = group_nodes(op.normalised, 0);
-  if (groups.cols() < kLeastNodesPerVector * width || groups.cols() > kMostCoarseShare * n) {
+  if (n <= kDenseNodesPerVector * width) return solve_densely(op, width);
+  const Graph groups = group_nodes(op.normalised);
+  const bool is_coarsest = groups.cols() < kLeastNodesPerVector * width;
+  if (is_coarsest || groups.cols() > kMostCoarseShare * n) {
     const Dense start = Dense::NullaryExpr(n, width, [&] { return draw(random) - 0.5; });
     Eigenpairs pairs = rayleigh_ritz(context, op, start);
     refine(context, op, wanted, finest ? kFromRandom : kCoarseFromRandom, pairs);
-    return pairs;
+    const bool is_small = n <= kMostNodesPerVector * width;
+    return is_small && 1 - pairs.values.minCoeff() < kUnresolved ? solve_densely(op, width) : pairs;
   }
   context.check_interrupt();
   const Graph coarse = merge_nodes(context, affinity, groups);

@@ -10,6 +10,11 @@
 
 namespace viewfold {
 
+// The vectors to iterate on: spare ones make the wanted converge, and eights fill SIMD registers.
+inline Index spectrum_width(Index wanted) {
+  return ceil_div(wanted + std::max<Index>(6, wanted / 6), 8) * 8;
+}
+
 // `width` eigenpairs of N, of which the first `wanted` are converged.
 Eigenpairs leading_eigenpairs(const Context& context, const Graph& affinity, Index wanted,
                               Index width, std::mt19937_64& random);

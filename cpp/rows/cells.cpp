@@ -146,7 +146,7 @@ void drop_gross(std::vector<double>& cells, Index count, double& low, double& hi
 }  // namespace
 
 template <typename T>
-CellSurvey survey_cells(const Context& context, const Rows<T>& rows) {
+CellSurvey survey_cells(const Context& context, const Rows<T>& rows, bool finds_gross) {
   const Index d = rows.width();
   Vector<double> shift = Vector<double>::Zero(d), filled;
   for (Index j = 0; j < d && !rows.sparse() && rows.count > 0; ++j) {
@@ -164,7 +164,7 @@ CellSurvey survey_cells(const Context& context, const Rows<T>& rows) {
   for (Index j = 0; j < d; ++j) {
     const double n = found.count[j], offset = totals(kSum, j) / std::max(n, 1.0);
     found.mean[j] += offset;
-    if ((rows.sparse() ? filled[j] : n) < kFewestCells) continue;
+    if (!finds_gross || (rows.sparse() ? filled[j] : n) < kFewestCells) continue;
     const double scatter = totals(kSquares, j) - n * offset * offset, k = most_gross(n);
     const double reach = std::max(found.high[j] - found.mean[j], found.mean[j] - found.low[j]);
     if (reach * reach * n * k > kNearly * (n - k) * scatter) suspects.push_back(j);
@@ -199,7 +199,7 @@ CellSurvey survey_cells(const Context& context, const Rows<T>& rows) {
   return found;
 }
 
-template CellSurvey survey_cells<float>(const Context&, const Rows<float>&);
-template CellSurvey survey_cells<double>(const Context&, const Rows<double>&);
+template CellSurvey survey_cells<float>(const Context&, const Rows<float>&, bool);
+template CellSurvey survey_cells<double>(const Context&, const Rows<double>&, bool);
 
 }  // namespace viewfold

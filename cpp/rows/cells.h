@@ -14,8 +14,8 @@ struct CellSurvey {
   Vector<double> sound_low, sound_high;
 };
 
-// Ignores the scaling.
+// Ignores the scaling. Without `finds_gross`, every cell counts as sound.
 template <typename T>
-CellSurvey survey_cells(const Context& context, const Rows<T>& rows);
+CellSurvey survey_cells(const Context& context, const Rows<T>& rows, bool finds_gross);
 
 }  // namespace viewfold

@@ -10,6 +10,7 @@ from numpy import ndarray
 from viewfold._classify.anchors import LeftOut as LeftOutRows
 from viewfold._classify.settings import Settings
 from viewfold._classify.view_features import ViewFeatures
+from viewfold._cluster.affinity import Weighting
 from viewfold._cluster.factorize import Objective
 from viewfold._cluster.groups import Groups
 from viewfold._cluster.products import InnerProducts
@@ -62,7 +63,11 @@ def project(rows: Rows, scaling: Scaling | None, right: ndarray, threads: int, /
 def project_views(
     rows: Rows, scaling: Scaling | None, right: ndarray, threads: int, /
 ) -> ndarray: ...
-def survey_cells(rows: Samples, threads: int, /) -> CellSurvey: ...
+def survey_cells(rows: Samples, threads: int, finds_gross: bool = True) -> CellSurvey: ...
+def signed_roots(values: ndarray, threads: int, /) -> ndarray: ...
+def whitening(
+    rows: Samples, scaling: Scaling, guess: ndarray, ridge: float, threads: int, /
+) -> ndarray: ...
 def solve_positive(matrix: ndarray, right: ndarray, threads: int, /) -> Solved: ...
 def back_project(
     rows: Rows, scaling: Scaling | None, dual: ndarray, threads: int, /
@@ -153,9 +158,17 @@ class Neighbours:
     indices: ndarray
     distances: ndarray  # squared
 
-class LocalPredictors:
-    weights: ndarray
-    errors: ndarray
+class Csr:
+    data: ndarray
+    indices: ndarray
+    indptr: ndarray
+
+class Cuts:  # cpp/graph/affinity.h, with an entry for each partition
+    leak: ndarray
+    modularity: ndarray
+
+class Trials(Cuts):  # cpp/concepts/trial.h
+    directions: ndarray
 
 class Spectrum: ...  # cpp/concepts/start.h
 
@@ -184,23 +197,32 @@ def local_predictors(
     ridge: float,
     most_links: int,
     threads: int,
-) -> LocalPredictors: ...
+) -> ndarray: ...
+def link_lengths(rows: Rows, is_kernel: bool, links: Any, threads: int, /) -> ndarray: ...
+def affinity(links: Any, bridges: Any, weighting: Weighting, /) -> Csr: ...
+def measure_cuts(affinity: Any, partitions: ndarray, n_clusters: int, /) -> Cuts: ...
+def try_metrics(
+    grams_and_ridges: list[tuple[ndarray, float]],
+    n_clusters: int,
+    weighting: Weighting,
+    threads: int,
+    /,
+) -> Trials: ...
+def leading_variance(products: InnerProducts, guess: ndarray, threads: int, /) -> float: ...
 def rows_in_graph_order(groups: Groups, graph: Any, /) -> ndarray: ...
 def graph_spectrum(
-    affinity: Any, groups: Groups, wanted: int, width: int, seed: int, threads: int
+    affinity: Any, groups: Groups, wanted: int, held: int, seed: int, threads: int
 ) -> Spectrum: ...
 def spectral_start(
     products: InnerProducts,
     groups: Groups,
     spectrum: Spectrum,
     n_clusters: int,
-    n_parts: int,
+    n_parts: list[int],
     fit_leads: bool,
     threads: int,
-) -> ndarray: ...
-def harmonic_start(
-    products: InnerProducts, groups: Groups, affinity: Any, threads: int, /
-) -> ndarray: ...
+) -> list[ndarray]: ...
+def spread(affinity: Any, sources: ndarray, decay: float, threads: int, /) -> ndarray: ...
 def factorize(
     objective: Objective, start: Factors, settings: ConceptSettings, progress: Progress, /
 ) -> Factorization: ...

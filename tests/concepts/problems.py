@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from bench.reference import concepts as reference
 from viewfold import LRCCF, LRCF
@@ -38,13 +39,29 @@ def reference_problem(model, X, codes=None):
     penalty = sparse.csr_array((X.shape[0],) * 2)
     if model.regularizer:
         dense = X.toarray() if sparse.issparse(X) else X
-        neighbours = reference.nearest_neighbours(dense, model.n_neighbors)
+        neighbours = reference.nearest_neighbours(dense, model.n_neighbors_)
         penalty = model.regularization_ * reference.penalty_matrix(
             dense, neighbours, model.regularizer
         )
     constraint = None if codes is None else reference.constraint_matrix(codes)
     stiffness = model.regularization_ * model.orthogonality
     return reference.Problem(reference.Kernel(X), penalty, stiffness, constraint)
+
+
+def dense_affinity(X, count, power, one_way):
+    distances = cdist(X, X, "sqeuclidean")
+    ranks = distances.argsort(axis=1).argsort(axis=1)
+    typical = np.sort(distances[ranks == 5])[len(X) // 2]
+    links = ((ranks > 0) & (ranks <= count)) * 1
+    return (1 + distances / typical) ** -power * np.array([0, one_way, 2])[links + links.T]
+
+
+def measured_cut(affinity, clusters):
+    """The leak and the modularity."""
+    members = np.eye(clusters.max() + 1)[clusters]
+    flows = members.T @ affinity @ members / affinity.sum()
+    volumes = flows.sum(axis=1)
+    return 1 - (flows.diagonal() / volumes).mean(), flows.trace() - volumes @ volumes
 
 
 BOTH = [LRCF, LRCCF]

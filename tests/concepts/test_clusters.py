@@ -101,7 +101,7 @@ def test_public_sets(data_dir):
         inferred = LRCCF(views=data.views, random_state=0).fit(data.data, partial).transduction_
         labelled[name] = (inferred == y)[partial < 0].mean()
         assert alone[name] > floors.get(name, 0), name
-    assert np.mean([alone[name] for name in CLUSTERING]) >= 0.83
+    assert np.mean([alone[name] for name in CLUSTERING]) >= 0.87
     assert np.mean([labelled[name] for name in CLUSTERING]) >= 0.875
 
 

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCCF, LRCF
+from viewfold._cluster.affinity import Weighting
 from viewfold._cluster.factorize import Objective
 from viewfold._cluster.groups import Groups
 from viewfold._cluster.products import InnerProducts
@@ -22,6 +23,7 @@ from viewfold._runtime.native import core
 from viewfold.metrics import clustering_accuracy
 
 
+@pytest.mark.filterwarnings("ignore:X has too few distinct rows")
 @pytest.mark.parametrize("seed", range(80))
 def test_any_shape_rank_scale_and_layout(seed):
     rng = np.random.default_rng(seed)
@@ -33,11 +35,11 @@ def test_any_shape_rank_scale_and_layout(seed):
     X = [np.asarray, np.asfortranarray, sparse.csc_array][seed % 3](X.astype(dtype))
     choices = {
         "regularizer": ["local", "laplacian", None],
-        "scaling": ["auto", "cosine", "standard", None],
+        "scaling": ["auto", "auto", "cosine", "standard", "whitened hellinger", "tf-idf", None],
         "kernel": ["linear", "linear", "rbf"],
         "init": ["spectral", "spectral", "random"],
         "solver": ["coordinate", "multiplicative"],
-        "n_neighbors": [1, 5, 12],
+        "n_neighbors": [1, 5, 12, "auto"],
     }
     params = {name: options[rng.integers(len(options))] for name, options in choices.items()}
     partial = np.r_[0, 1, np.full(n - 2, -1)]
@@ -70,9 +72,9 @@ def test_scales_past_the_range_of_the_type_are_refused():
     X, y = blobs()
     for extreme in (X * 1e-100, (X * 1e18).astype(np.float32)):
         with pytest.raises(ValueError, match="Rescale X"):
-            fit(LRCF, extreme, y)
+            fit(LRCF, extreme, y, scaling=None)
     with pytest.raises(ValueError, match="fitted in float32"):
-        fit(LRCF, X.astype(np.float32), y).predict(X * 1e100)
+        fit(LRCF, X.astype(np.float32), y, scaling=None).predict(X * 1e100)
 
 
 @pytest.mark.parametrize("kind", BOTH)
@@ -82,7 +84,7 @@ def test_same_bits_on_any_number_of_threads(name, solver, kind):
     X, y = (
         documents(1500, k=6)
         if name == "words"
-        else blobs(1500, 2 if name == "plane" else 90, 6, spread=4)
+        else blobs(1500, 2 if name == "plane" else 120, 6, spread=4)
     )
     one, *others = (
         fit(kind, X, y, solver=solver, tol=0, max_iter=2, n_threads=t) for t in (1, 2, 3)
@@ -202,16 +204,40 @@ CALLS = {
     "local_predictors": ([None, ROWS, False, ring(), 0.1, 5, 1], {3: BAD_GRAPHS, 4: [0], 5: [0]}),
     "graph_spectrum": (
         [ring(), GROUPS, 2, 4, 0, 1],
-        {0: BAD_AFFINITIES, 1: BAD_GROUPS, 2: [0, 5], 3: [1, 7]},
+        {0: BAD_AFFINITIES, 1: BAD_GROUPS, 2: [0, 5], 3: [1]},
     ),
     "spectral_start": (
-        [KERNEL, GROUPS, core.graph_spectrum(ring(), GROUPS, 2, 4, 0, 1), 2, 3, False, 1],
-        {0: BAD_KERNELS, 1: [*BAD_GROUPS, Groups(np.arange(6) % 5, 1)], 3: [1, 4], 4: [1, 5]},
+        [KERNEL, GROUPS, core.graph_spectrum(ring(), GROUPS, 2, 4, 0, 1), 2, [2, 3], False, 1],
+        {
+            0: BAD_KERNELS,
+            1: [*BAD_GROUPS, Groups(np.arange(6) % 5, 1)],
+            3: [1, 4],
+            4: [[], [1], [3, 2], [7]],
+        },
     ),
-    "harmonic_start": (
-        [KERNEL, Groups(np.arange(6), 2), ring(), 1],
-        {0: BAD_KERNELS, 1: [*BAD_GROUPS, GROUPS], 2: BAD_AFFINITIES},
+    "spread": (
+        [ring(), FACTOR, 0.1, 1],
+        {0: BAD_AFFINITIES, 1: [FACTOR[:5], FACTOR * np.nan], 2: [0]},
     ),
+    "link_lengths": ([ROWS, False, ring(), 1], {1: [True], 2: BAD_GRAPHS}),
+    "affinity": (
+        [ring(), ring(), Weighting(2, 1, 1)],
+        {
+            0: BAD_AFFINITIES,
+            1: [*BAD_AFFINITIES, ring()[:5, :5]],
+            2: [Weighting(0, 1, 1), Weighting(2, 1, 0)],
+        },
+    ),
+    "measure_cuts": (
+        [ring(), [[0, 0, 0, 1, 1, 1]], 2],
+        {0: BAD_AFFINITIES, 1: [[[0, 1]], [[-1] * 6]], 2: [1]},
+    ),
+    "try_metrics": (
+        [[(ROWS @ ROWS.T, 0.01)], 2, Weighting(2, 1, 1), 1],
+        {0: [[(ROWS, 0)], [(np.eye(6) * np.nan, 0)]], 1: [0, 7], 2: [Weighting(3, 1, 1)]},
+    ),
+    "leading_variance": ([KERNEL, FACTOR, 1], {0: BAD_KERNELS, 1: [FACTOR[:5], FACTOR[:, :0]]}),
+    "whitening": ([ROWS, None, np.eye(3), 1.0, 1], {2: [np.eye(4), np.zeros((3, 0))], 3: [0]}),
     "factorize": (
         [OBJECTIVE, Factors(GROUPS, FACTOR, FACTOR), SETTINGS, None],
         {0: BAD_OBJECTIVES, 1: BAD_FACTORS},

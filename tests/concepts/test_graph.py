@@ -57,23 +57,30 @@ def test_local_predictors_match_numpy(form, dtype, tolerance):
     expected.sort_indices()
     values = {"dense": X, "sparse": sparse.csr_array(X), "kernel": X @ X.T}[form].astype(dtype)
     found = core.local_predictors(None, values, form == "kernel", expected, 0.1, 6, 0)
-    assert_allclose(found.weights, expected.data, atol=tolerance)
-    assert_allclose(found.errors, np.square(X - expected @ X).sum(axis=1), rtol=10 * tolerance)
+    assert_allclose(found, expected.data, atol=tolerance)
+    rows, columns = expected.nonzero()
+    lengths = core.link_lengths(values, form == "kernel", expected, 0)
+    assert_allclose(lengths, np.square(X[rows] - X[columns]).sum(axis=1), rtol=10 * tolerance)
 
 
 @pytest.mark.parametrize("kind", BOTH)
-def test_each_form_of_the_exact_graph_gives_the_default_fit(kind):
+def test_each_form_of_the_exact_graph_gives_the_searched_fit(kind):
     X, y = blobs(spread=1.5)
-    lists = reference.nearest_neighbours(X, 5)
+    lists = reference.nearest_neighbours(X, 14)
     graphs = [
         lists,
         np.c_[np.arange(90), lists, np.full(90, -1), lists[:, 0]].astype(np.int32),
-        kneighbors_graph(X, 5, mode="distance"),
-        kneighbors_graph(X, 6, include_self=True).tocsc(),
-        kneighbors_graph(X, 5).toarray().astype(int),
+        kneighbors_graph(X, 14, mode="distance"),
+        kneighbors_graph(X, 15, include_self=True).tocsc(),
+        kneighbors_graph(X, 14).toarray().astype(int),
     ]
+    params = {"n_neighbors": 14, "scaling": None}
     for graph in graphs:
-        assert_array_equal(fit(kind, X, y, graph).embedding_, fit(kind, X, y).embedding_)
+        assert_allclose(
+            fit(kind, X, y, graph, **params).embedding_,
+            fit(kind, X, y, **params).embedding_,
+            atol=1e-8,
+        )
 
 
 def test_the_graph_decides_where_features_do_not():

@@ -1,12 +1,14 @@
 """Ordinary inputs that break other tools, for both estimators."""
 
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCF, stack_views
@@ -103,7 +105,13 @@ def test_few_distinct_rows(kind, solver):
     y = np.arange(60) % 3
     assert_finds(y, fit(kind, np.eye(3)[y], y, solver=solver), np.eye(3))
     for X in (np.zeros((60, 40)), np.ones((60, 4))):
-        model = fit(kind, X, y, solver=solver)
+        # Labels tell identical rows apart.
+        with (
+            pytest.warns(ConvergenceWarning, match="too few distinct")
+            if kind is LRCF
+            else nullcontext()
+        ):
+            model = fit(kind, X, y, solver=solver)
         assert np.isfinite(model.embedding_).all()
         assert np.isfinite(model.transform(X)).all()
 
@@ -205,6 +213,8 @@ def test_more_clusters_or_neighbours_than_samples(kind):
         {"alpha": -1},
         {"orthogonality": np.nan},
         {"scaling": "l2"},
+        {"scaling": {"view0": "l2"}},
+        {"scaling": {"other": None}},
         {"kernel": "poly"},
         {"kernel_params": {"gamma": 1}},
         {"init": "kmeans"},

@@ -73,6 +73,7 @@ def test_score_weighs_the_known_rows():
         (None, "use LRCF"),
         (np.where(Y == 0, 1, -1), "ambiguous"),
         (np.where(Y == 0, 4, -1), "only one class"),
+        (np.r_[np.nan, first_labels(Y)[1:]], "-1 in 81 rows and a blank in 1"),
         (Y + 0.5, "continuous"),
         (["a", 1] * 45, "strings mixed with numbers"),
         (Y[:50], "inconsistent numbers of samples"),
@@ -113,6 +114,8 @@ def test_given_labels_are_kept_even_where_they_look_wrong():
     partial[0] = 1
     model = LRCCF().fit(X, partial)
     assert_array_equal(model.transduction_[:30], partial[:30])
+    assert_array_equal(np.flatnonzero(model.doubted_), [0])
+    assert model.labels_[0] == 0
 
 
 def test_a_component_without_labels_takes_the_nearest_class():

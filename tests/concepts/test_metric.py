@@ -1,47 +1,60 @@
-"""When rows lose their lengths or their origin, and how exactly their distances are measured."""
+"""What each named scaling does, and how exactly distances are measured."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 
 from tests.concepts.problems import blobs, fit
 from viewfold import LRCF
-from viewfold.metrics import clustering_accuracy
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
 
-def ignores_length(X):
-    model = LRCF(2, random_state=0).fit(X)
-    return np.allclose(model.transform(3 * X), model.transform(X))
+COUNTS = np.random.default_rng(0).poisson(
+    0.5 + 2 * (np.arange(20) % 3 == np.arange(90)[:, None] % 3)
+)
+BY_HAND = {
+    "range": lambda X: (X - X.mean(axis=0)) / np.ptp(X, axis=0),
+    "cosine": normalize,
+    "hellinger": lambda X: np.sqrt(X / X.sum(axis=1, keepdims=True)),
+    "tf-idf": lambda X: TfidfTransformer().fit_transform(np.sqrt(X)).toarray(),
+}
 
 
-@SEEDS
-@pytest.mark.parametrize("width", [10, 31])
-def test_narrow_rows_are_told_apart_by_their_size(width, seed):
-    y = np.arange(120) % 2
-    X = (1 + y[:, None]) * np.random.default_rng(seed).uniform(0.8, 1.2, (120, width))
-    assert clustering_accuracy(y, fit(LRCF, X, y).labels_) == 1
+@pytest.mark.parametrize("name", BY_HAND)
+def test_named_scalings_are_the_textbook_ones(name):
+    model = LRCF(3, scaling=name, random_state=0).fit(COUNTS)
+    assert model.scaling_ == {"view0": name}
+    assert_allclose(model.components_, model.concept_weights_.T @ BY_HAND[name](COUNTS), atol=1e-12)
 
 
-@SEEDS
-@pytest.mark.parametrize("width", [32, 100])
-def test_wide_rows_are_not_told_apart_by_their_exposure(width, seed):
-    X, y = blobs(120, width, 2, seed, signed=False)
-    X[:60] *= 100
-    assert clustering_accuracy(y, fit(LRCF, X, y).labels_) == 1
+def whitened_products(X):
+    X = X - X.mean(axis=0)
+    products = X @ np.linalg.solve(X.T @ X + 0.01 * np.square(X).sum() * np.eye(X.shape[1]), X.T)
+    return products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
 
 
-def spread_over(directions, seed):
-    """Signed rows in 64 columns, with equal variance along some directions and none elsewhere."""
-    rng = np.random.default_rng(seed)
-    return rng.normal(size=(200, directions)) @ np.linalg.qr(rng.normal(size=(64, directions)))[0].T
+@pytest.mark.parametrize("name", ["range", "cosine", "hellinger"])
+def test_whitening_is_exact_in_few_columns(name):
+    rows = LRCF(3, scaling=f"whitened {name}").fit(COUNTS)._predictor_.index.values
+    assert_allclose(rows @ rows.T, whitened_products(BY_HAND[name](COUNTS)), atol=1e-9)
 
 
-@pytest.mark.parametrize(("directions", "expected"), [(2, False), (4, False), (5, True), (9, True)])
-def test_signed_rows_lose_their_length_if_it_is_one_of_many_directions(directions, expected):
-    """Too few rows would undercount the directions, and take five for four."""
-    assert [ignores_length(spread_over(directions, seed)) for seed in range(6)] == [expected] * 6
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("shape", [(3000, 150), (80, 900)])
+def test_whitening_finds_the_leading_directions_among_many(shape, dtype):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(shape[0], 30)) / np.arange(1, 31) @ rng.normal(size=(30, shape[1]))
+    rows = LRCF(3, scaling="whitened range").fit(X.astype(dtype))._predictor_.index.values[:80]
+    assert_allclose(rows @ rows.T, whitened_products(BY_HAND["range"](X))[:80, :80], atol=0.05)
+
+
+def test_views_with_their_own_scalings_vary_equally():
+    X = np.c_[COUNTS, 1e6 + 1e3 * COUNTS[:, :4]]
+    model = LRCF(3, views=[20, 4], scaling=["hellinger", None]).fit(X)
+    assert_allclose(np.add.reduceat(model._predictor_.index.values.var(axis=0), [0, 20]), 1)
 
 
 @pytest.mark.parametrize(("one_in", "is_centred"), [(7, True), (9, False)])
@@ -53,10 +66,10 @@ def test_only_a_view_that_is_mostly_zero_keeps_its_zeros(one_in, is_centred):
     assert_allclose(model.components_, model.concept_weights_.T @ scaled, atol=1e-12)
 
 
-def trust(X):
-    """What the fit made of its neighbours and their distances, from λ = alpha·trust·‖X‖²/k."""
-    model = LRCF(3, scaling=None, alpha=1, tol=0, max_iter=1, random_state=0).fit(X)
-    return 3 * model.regularization_ / np.square(X, dtype=float).sum()
+def smoothness(X):
+    """What the local predictors make of a fixed start, which rests on the neighbours' distances."""
+    model = LRCF(3, scaling=None, init=np.arange(len(X)) // 20, tol=0, max_iter=1, random_state=0)
+    return model.fit(X).objective_terms_["smoothness"][0] / model.regularization_
 
 
 @SEEDS
@@ -64,14 +77,14 @@ def trust(X):
 def test_distances_in_wide_data_do_not_depend_on_the_origin(offset, seed):
     """With more columns than rows the kernel is at hand, but far out it has lost the distances."""
     X, _ = blobs(60, 200, seed=seed)
-    assert trust(X + offset) == pytest.approx(trust(X), rel=1e-7)
+    assert smoothness(X + offset) == pytest.approx(smoothness(X), rel=1e-7)
 
 
 @SEEDS
 def test_short_distances_in_wide_data_survive_single_precision(seed):
     """They are a few millionths of the kernel's entries, which hold seven digits."""
     X = blobs(60, 200, seed=seed, spread=0.003)[0].astype(np.float32)
-    assert trust(X) == pytest.approx(trust(X.astype(np.float64)), rel=1e-4)
+    assert smoothness(X) == pytest.approx(smoothness(X.astype(np.float64)), rel=1e-4)
 
 
 @pytest.mark.parametrize("sign", [-1, 1])
@@ -80,6 +93,7 @@ def test_lengths_work_up_to_the_stated_limit_and_are_refused_past_it(dtype, expo
     X, y = blobs()
     X /= np.sqrt(np.square(X).sum(axis=1).mean())
     inside, outside = ((X * (f * 10.0**exponent) ** sign).astype(dtype) for f in (0.5, 2))
-    assert_allclose(fit(LRCF, inside, y).transform(inside), fit(LRCF, X, y).transform(X), atol=1e-4)
+    found, expected = (fit(LRCF, each, y, scaling=None).transform(each) for each in (inside, X))
+    assert_allclose(found, expected, atol=1e-4)
     with pytest.raises(ValueError, match="Rescale X"):
-        fit(LRCF, outside, y)
+        fit(LRCF, outside, y, scaling=None)

@@ -9,18 +9,26 @@ from scipy.optimize import minimize, nnls
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import normalize
 
 from bench.reference import concepts as reference
 from tests.concepts.problems import BOTH, blobs, documents, fit
 from viewfold import LRCCF, LRCF
+from viewfold._cluster.products import InnerProducts
+from viewfold._cluster.view_metric import RECIPES
+from viewfold._runtime.native import core
 from viewfold.metrics import clustering_accuracy
 
 
-def test_transform_minimises_the_objective_of_one_more_row():
+@pytest.mark.parametrize("alpha", [0.001, 10])
+def test_transform_minimises_the_objective_of_one_more_row(alpha):
     X, y = blobs(100, spread=2)
     X, new = X[:90], X[90:]
-    model = fit(LRCF, X, y[:90], alpha=0.1)
-    v, strength = model.embedding_, model.regularization_
+    model = fit(LRCF, X, y[:90], alpha=alpha, scaling=None, n_neighbors=5)
+    variance = core.leading_variance(
+        InnerProducts(X, False, 1.0), normalize(np.eye(3)[model.start_labels_], axis=0), 1
+    )
+    v, strength = model.embedding_, min(model.regularization_, 0.5 * variance / 3)
     predicted = reference.local_predictors(new, X, cdist(new, X).argsort()[:, :5]) @ v
 
     def objective(row, x, guess):
@@ -35,7 +43,7 @@ def test_transform_minimises_the_objective_of_one_more_row():
 
 def test_without_a_regularizer_transform_is_non_negative_least_squares():
     X, y = blobs(signed=False)
-    model = fit(LRCF, X, y, regularizer=None)
+    model = fit(LRCF, X, y, regularizer=None, scaling=None)
     assert_allclose(model.transform(X), [nnls(model.components_.T, x)[0] for x in X], atol=1e-5)
 
 
@@ -54,11 +62,11 @@ def test_fit_transform_is_fit_and_then_transform():
     X, _ = blobs()
     model = LRCF(3, random_state=0)
     assert_array_equal(model.fit_transform(X), model.transform(X))
-    assert_allclose(model.transform(X), model.embedding_, atol=0.02)
+    assert_array_equal(model.transform(X).argmax(axis=1), model.labels_)
     assert_array_equal(model.predict(X), model.labels_)
 
 
-@pytest.mark.parametrize("scaling", ["auto", "standard", "cosine", None])
+@pytest.mark.parametrize("scaling", ["auto", *RECIPES])
 @pytest.mark.parametrize("views", [None, {"b": slice(10, 50), "a": slice(0, 10)}])
 def test_inverse_transform_is_in_the_units_of_x(views, scaling):
     X, y = blobs(width=50, spread=0.05)
@@ -74,10 +82,11 @@ def test_inverse_transform_is_in_the_units_of_x(views, scaling):
 
 @pytest.mark.parametrize("kind", BOTH)
 def test_precomputed_linear_kernel_gives_the_linear_fit(kind):
-    X, y = blobs(spread=1.5)
+    """With labels, the two have different guides, so their classes must leave no doubt."""
+    X, y = blobs(spread=1.5 if kind is LRCF else 0.5)
     X /= np.linalg.norm(X, axis=1, keepdims=True)
     linear, stored = (
-        fit(kind, X[:70], y[:70]),
+        fit(kind, X[:70], y[:70], scaling=None),
         fit(kind, X[:70] @ X[:70].T, y[:70], kernel="precomputed"),
     )
     assert_allclose(stored.embedding_, linear.embedding_, atol=1e-7)
@@ -88,7 +97,7 @@ def test_precomputed_linear_kernel_gives_the_linear_fit(kind):
 
 def test_rbf_equals_scikit_learns_as_a_callable_or_precomputed():
     X, y = blobs()
-    params = {"kernel_params": {"gamma": 0.02}, "regularizer": None, "init": y}
+    params = {"kernel_params": {"gamma": 0.02}, "regularizer": None, "init": y, "scaling": None}
     ours, theirs = (
         fit(LRCF, X, y, kernel="rbf", **params),
         fit(LRCF, X, y, kernel=rbf_kernel, **params),

@@ -5,44 +5,59 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bench.reference import concepts as reference
-from tests.concepts.problems import blobs, fit
+from tests.concepts.problems import blobs, dense_affinity, fit, measured_cut
 from viewfold import LRCF
+from viewfold._cluster.products import InnerProducts
+from viewfold._runtime.native import core
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
 
 def trust_of(model, X):
-    return model.regularization_ * model.n_clusters / (model.alpha * np.square(X).sum())
+    """From λ = alpha · trust · (the variance along the k leading directions) / k, for narrow X."""
+    return model.regularization_ * model.n_clusters / (model.alpha * len(X) * X.var(axis=0).sum())
 
 
 def test_the_defaults_minimise_the_manuals_objective():
-    X, _ = blobs(200, 5, spread=1.5)
-    model = LRCF(3, random_state=0).fit(X)
-    errors = np.eye(200) - reference.local_predictors(X, X, reference.nearest_neighbours(X, 5))
-    left = np.sort(np.square(errors @ X).sum(axis=1))[:-2].mean()
-    strength = 10 * (X.var(axis=0).sum() / left - 1) * np.square(X).sum() / 3
+    X, _ = blobs(200, 3, spread=1.5)
+    model = LRCF(3, scaling=None, random_state=0).fit(X)
+    leak, _ = measured_cut(dense_affinity(X, 7, 2, 0.25), model.start_labels_)
+    assert trust_of(model, X) == pytest.approx((8 * leak) ** -2)
+    errors = np.eye(200) - reference.local_predictors(X, X, reference.nearest_neighbours(X, 7))
     v = model.embedding_
-    bracket = np.square(errors @ v).sum() + 10 / 2 * np.square(v.T @ v - np.eye(3)).sum()
-    expected = np.square(X - v @ model.components_).sum() + strength * bracket
+    bracket = np.square(errors @ v).sum() + 3 / 2 * np.square(v.T @ v - np.eye(3)).sum()
+    expected = np.square(X - v @ model.components_).sum() + model.regularization_ * bracket
     assert model.objective_history_[-1] == pytest.approx(expected)
 
 
-def test_a_graph_that_predicts_nothing_still_counts_a_little():
-    X = np.random.default_rng(0).normal(size=(100, 2000))
-    assert trust_of(LRCF(2, scaling=None, random_state=0).fit(X), X) == pytest.approx(0.1)
+def test_the_objective_does_not_depend_on_the_start():
+    X, y = blobs(spread=1)
+    expected = fit(LRCF, X, y).regularization_
+    for init in ("random", np.roll(y, 1)):
+        assert fit(LRCF, X, y, init=init).regularization_ == pytest.approx(expected, rel=0.01)
 
 
-def test_a_graph_that_predicts_everything_leaves_the_fit_term_its_digits():
-    X, y = blobs(spread=1e-7)
-    model = fit(LRCF, X, y)
-    assert trust_of(model, X) == pytest.approx(1e6)
+@SEEDS
+def test_the_variance_in_reach_is_that_of_the_leading_directions(seed):
+    """Whether or not the guess has a part in them. It can only fall short."""
+    rng = np.random.default_rng(seed)
+    X = 50 + rng.normal(size=(400, 60)) * np.r_[30, 20, 10, np.ones(57)]
+    exact = np.square(np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3]).sum()
+    found = core.leading_variance(InnerProducts(X, False, 1.0), np.eye(3)[np.arange(400) % 3], 1)
+    assert 0.97 * exact < found <= exact
+
+
+def test_a_graph_that_needs_no_cut_leaves_the_fit_term_its_digits():
+    X, y = blobs(width=3, spread=1e-7)
+    model = fit(LRCF, X, y, scaling=None)
+    assert trust_of(model, X) == pytest.approx(100 * len(X))
     assert_allclose(model.inverse_transform(model.embedding_), X, atol=1e-2)
 
 
 @pytest.mark.parametrize(("n_neighbors", "kept"), [(5, 32), (40, 40)])
 def test_a_sample_with_many_links_keeps_the_nearest(n_neighbors, kept):
     X, y = blobs(spread=2)
-    model = fit(LRCF, X, y, np.ones((90, 90)), n_neighbors=n_neighbors)
+    model = fit(LRCF, X, y, np.ones((90, 90)), n_neighbors=n_neighbors, scaling=None)
     penalty = reference.penalty_matrix(X, reference.nearest_neighbours(X, kept), "local")
     expected = model.regularization_ * np.vdot(model.embedding_, penalty @ model.embedding_)
     assert model.objective_terms_["smoothness"][-1] == pytest.approx(expected)

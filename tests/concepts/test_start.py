@@ -4,19 +4,22 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.spatial import KDTree
+from scipy.sparse.linalg import spsolve
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import kneighbors_graph
 
-from tests.concepts.problems import blobs, first_labels
+from tests.concepts.problems import blobs, dense_affinity, first_labels, measured_cut
 from viewfold import LRCCF, LRCF
-from viewfold._cluster.affinity import start_affinity
+from viewfold._cluster.affinity import Affinity, Weighting, bridged_affinity
 from viewfold._cluster.graph import NeighbourGraph
 from viewfold._cluster.groups import Groups
 from viewfold._cluster.index import NeighbourIndex
+from viewfold._cluster.partition import spectral_partitions
 from viewfold._cluster.products import InnerProducts
-from viewfold._cluster.start import graph_factors
 from viewfold._runtime.native import core
 from viewfold.metrics import clustering_accuracy
 
@@ -28,22 +31,20 @@ def accuracy(X, y, graph=None, seed=0):
     return clustering_accuracy(y, model.fit(X, graph=graph).start_labels_)
 
 
-def searched_graph(X):
-    return NeighbourGraph.of(NeighbourIndex.of(X, False, False, 1), None, 5, 1)
+def given_affinity(X, links, k):
+    """For these links between the samples, with their bridges."""
+    lengths = sparse.csr_array(links * cdist(X, X, "sqeuclidean"))
+    index = NeighbourIndex.of(X, False, False, 1)
+    return bridged_affinity(index, lengths, Weighting(len(X), 2, 1), k, 1)
 
 
-def given_graph(X, affinity, trust=10):
-    """A graph with exactly these symmetric weights, which a user's graph would take from X."""
-    halves = sparse.csr_array(affinity / 2)
-    return NeighbourGraph(NeighbourIndex.of(X, False, False, 1), 5, halves, trust, True)
-
-
-def start(X, affinity, k, trust=10, codes=None, seed=0):
-    groups = Groups.from_codes(np.full(len(X), -1) if codes is None else codes)
-    settings = SimpleNamespace(n_clusters=k, seed=lambda: seed, threads=1, solver="coordinate")
-    kernel = InnerProducts(X, False, np.square(X).sum())
-    factors = graph_factors(given_graph(X, affinity, trust), kernel, groups, settings)
-    return factors.z.argmax(axis=1)[factors.groups.rows]
+def start(X, affinity, k, spare=0, seed=0):
+    """The spectral start on exactly these weights."""
+    matrix = sparse.csr_array(affinity)
+    given = Affinity(matrix, 5, sparse.csgraph.connected_components(matrix)[0])
+    settings = SimpleNamespace(n_clusters=k, seed=lambda: seed, threads=1)
+    kernel, groups = InnerProducts(X, False, np.square(X).sum()), Groups(np.arange(len(X)), 0)
+    return spectral_partitions(given, [k + spare], kernel, groups, settings)[0]
 
 
 def same(first, second):
@@ -53,14 +54,17 @@ def same(first, second):
 # The affinity
 
 
-@pytest.mark.parametrize(("n", "count"), [(60, 5), (250, 7), (3000, 12), (40_000, 16)])
-def test_low_dimensional_samples_get_more_links_as_they_grow_in_number(n, count):
-    """Random points need about log n to stay connected. The weights fall with distance."""
-    X = np.random.default_rng(0).uniform(size=(n, 2)) * [1, min(n / 1000, 1)]
-    distances, nearest = (found[:, 1:] for found in KDTree(X).query(X, count + 1))
-    weights = (1 + distances**2 / np.median(distances[:, 4] ** 2)) ** -2
-    links = sparse.csr_array((weights.ravel(), nearest.ravel(), count * np.arange(n + 1)), (n, n))
-    assert abs(start_affinity(searched_graph(X), 2, 1)[0] - links - links.T).max() < 1e-9
+@pytest.mark.parametrize(("n", "few", "many"), [(30, 5, 7), (250, 7, 14), (1500, 11, 20)])
+def test_the_two_affinities_and_their_cuts_follow_the_manual(n, few, many):
+    X = np.random.default_rng(0).uniform(size=(n, 2))
+    settings = SimpleNamespace(n_clusters=2, n_neighbors=None, threads=1)
+    graph = NeighbourGraph.of(NeighbourIndex.of(X, False, False, 1), None, settings)
+    clusters = (3 * X[:, 0]).astype(int)
+    for found, weighting in [(graph.sharp, (few, 2, 0.25)), (graph.smooth, (many, 1, 1))]:
+        expected = dense_affinity(X, *weighting)
+        assert_allclose(found.matrix.toarray(), expected, atol=1e-8)
+        cuts = core.measure_cuts(found.matrix, clusters[None], 3)
+        assert_allclose([*cuts.leak, *cuts.modularity], measured_cut(expected, clusters))
 
 
 def rings(sizes, radii):
@@ -72,33 +76,61 @@ def rings(sizes, radii):
 
 @SEEDS
 def test_curves_are_held_together_across_their_gaps(seed):
-    """Rings of beads, with a trust of about 950. Five neighbours do not get out of a bead."""
+    """Rings of beads. Five neighbours do not get out of a bead."""
     X, y = (values.repeat(7, axis=0) for values in rings([15, 30], [1, 2]))
     X = np.pad(X, [(0, 0), (0, 3)]) + np.random.default_rng(seed).normal(0, 0.04, (len(y), 5))
     assert accuracy(X, y) > 0.97
 
 
 @SEEDS
-def test_the_predictors_weights_part_close_sheets_of_more_dimensions(seed):
-    """With a trust of about 180. Links by distance would cross from one sheet to the other."""
+def test_close_sheets_of_more_dimensions_are_parted(seed):
     y = np.arange(2000) % 2
     assert accuracy(np.c_[np.random.default_rng(seed).uniform(size=(2000, 4)), 0.24 * y], y) > 0.97
 
 
 @SEEDS
 def test_components_that_are_the_clusters_are_not_joined_by_more_links(seed):
-    """Five neighbours stay on each of two close rings. More would make it cheaper to cut both."""
+    """A few neighbours stay on each of two close rings. More would make it cheaper to cut both."""
     X, y = rings([400, 400], [64, 68.5])
     assert accuracy(X + np.random.default_rng(seed).normal(0, 0.05, X.shape), y) == 1
 
 
 @SEEDS
-def test_a_stray_clump_does_not_make_the_components_the_clusters(seed):
-    """One of the two is tiny. So the ring is still to be cut, and gets more links."""
-    X, _ = rings([400], [64])
-    X = np.r_[X, np.random.default_rng(seed).normal(0, 0.1, (6, 2))]
-    affinity, _ = start_affinity(searched_graph(X), 2, 1)
-    assert np.diff(affinity.indptr)[:400].min() > 6
+def test_a_stray_clump_does_not_take_a_cluster(seed):
+    X, y = make_blobs([500, 500], centers=[(0, 0), (5, 0)], random_state=seed)
+    model = LRCF(2, random_state=0).fit(np.r_[X, [2, 9] + 0.2 * X[:4] / X.std()])
+    assert clustering_accuracy(y, model.labels_[:1000]) > 0.98
+
+
+@SEEDS
+@pytest.mark.parametrize("width", [2, 8])
+def test_small_clusters_that_stand_apart_are_kept(width, seed):
+    X, y = make_blobs([1500, 40, 15], centers=14 * np.eye(3, width), random_state=seed)
+    assert clustering_accuracy(y, LRCF(3, random_state=seed).fit_predict(X)) == 1
+
+
+@SEEDS
+def test_rings_of_random_points_hold_together(seed):
+    angles, y = np.random.default_rng(seed).uniform(0, 2 * np.pi, 3000), np.arange(3000) % 3
+    X = np.c_[np.cos(angles), np.sin(angles)] * (1 + y[:, None])
+    assert clustering_accuracy(y, LRCF(3, random_state=seed).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize("init", ["spectral", "random"])
+def test_identical_rows_share_a_cluster(init):
+    X = np.random.default_rng(0).integers(0, 3, (400, 3))
+    model = LRCF(7, init=init, random_state=0).fit(X)
+    assert len(np.unique(np.c_[X, model.embedding_], axis=0)) == len(np.unique(X, axis=0))
+
+
+def test_clusters_past_the_distinct_rows_stay_empty():
+    y = np.arange(30) % 3
+    with pytest.warns(ConvergenceWarning, match="only 3 of the clusters"):
+        model = LRCF(5, random_state=0).fit(X := np.eye(3)[y])
+    assert same(model.labels_, y)
+    assert_array_equal(model.predict(X), model.labels_)
+    assert model.transform(X).shape == model.embedding_.shape == (30, 5)
+    assert_allclose(model.inverse_transform(model.embedding_), X, atol=0.05)
 
 
 def test_a_given_graph_is_kept_in_low_dimensions():
@@ -114,40 +146,35 @@ def cliques(sizes):
     return (parts[:, None] == parts) - np.eye(len(parts)), parts
 
 
-@SEEDS
-@pytest.mark.parametrize(("size", "is_a_cluster"), [(16, False), (40, True)])
-def test_a_component_takes_a_cluster_only_if_it_has_a_fair_size(size, is_a_cluster, seed):
-    """It lies among the samples of one of two cliques, which are joined by a few links."""
-    affinity, parts = cliques([100, 100, size])
-    affinity[range(100), range(100, 200)] = affinity[range(100, 200), range(100)] = 1
-    affinity[200:] /= size
-    affinity[:200] /= 100
-    X = np.random.default_rng(seed).normal(size=(len(parts), 5)) + 3 * (parts == 1)[:, None]
-    assert same(start(X, affinity, 2), parts == (2 if is_a_cluster else 1))
+@pytest.mark.parametrize(("size", "n_components"), [(16, 1), (40, 2)])
+def test_a_component_is_bridged_unless_it_has_a_fair_size(size, n_components):
+    links, parts = cliques([200, size])
+    X = np.random.default_rng(0).normal(size=(len(parts), 5))
+    assert given_affinity(X, links, 2).n_components == n_components
 
 
 @pytest.mark.parametrize("gap", [2, 50, 1e4, 1e9])
 def test_a_bridge_is_weaker_the_longer_it_is_but_never_vanishes(gap):
-    """Its measure is the distance to the fifth neighbour at its far end, which is 5 here."""
+    """Its measure is the usual distance to a fifth neighbour, which is 3 here."""
     X = np.r_[-gap, np.arange(40.0)][:, None]
-    affinity, n_components = start_affinity(given_graph(X, cliques([1, 40])[0]), 20, 1)
-    assert n_components == 1
-    assert affinity[0, 1] == pytest.approx(np.clip((5 / gap) ** 4, 1e-8, 1), rel=1e-9)
+    affinity = given_affinity(X, cliques([1, 40])[0], 20)
+    assert affinity.n_components == 1
+    assert affinity.matrix[0, 1] == pytest.approx(max((1 + (gap / 3) ** 2) ** -2, 1e-8), rel=1e-9)
 
 
 @pytest.mark.parametrize(("pairs", "n_components"), [(20, 1), (30, 31)])
 def test_small_components_are_bridged_only_while_they_are_the_exception(pairs, n_components):
     """Otherwise every cluster would be tied to the one large component."""
-    affinity, parts = cliques([50] + [2] * pairs)
+    links, parts = cliques([50] + [2] * pairs)
     X = np.random.default_rng(0).normal(size=(len(parts), 3))
-    assert start_affinity(given_graph(X, affinity), 2, 1)[1] == n_components
+    assert given_affinity(X, links, 2).n_components == n_components
 
 
 @pytest.mark.parametrize(("size", "n_components"), [(1, 1), (2, 3)])
 def test_among_tiny_clusters_a_pair_can_be_one_but_a_lone_sample_cannot(size, n_components):
-    affinity, parts = cliques([30, size, size])
+    links, parts = cliques([30, size, size])
     X = np.random.default_rng(0).normal(size=(len(parts), 3))
-    assert start_affinity(given_graph(X, affinity), 12, 1)[1] == n_components
+    assert given_affinity(X, links, 12).n_components == n_components
 
 
 # The spectral start
@@ -213,9 +240,10 @@ def spirals(n, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_long_thin_components_are_resolved(seed):
+@pytest.mark.parametrize("n", [2000, pytest.param(20_000, marks=pytest.mark.heavy)])
+def test_long_thin_components_are_resolved(n, seed):
     """Along two spirals many eigenvalues are nearly one, which is hard on the eigensolver."""
-    assert accuracy(*spirals(2000, seed), seed=seed) == 1
+    assert accuracy(*spirals(n, seed), seed=seed) == 1
 
 
 @pytest.mark.parametrize("n", [1000, 2000, 7000])
@@ -237,14 +265,9 @@ def topics_in_halves(k, halved):
 
 
 @pytest.mark.parametrize(("k", "halved"), [(3, 1), (12, 4)])
-def test_a_doubtful_graph_is_cut_a_quarter_finer_and_joined_by_the_means(k, halved):
+def test_spare_parts_are_joined_by_their_means(k, halved):
     X, affinity, y = topics_in_halves(k, halved)
-    assert same(start(X, affinity, k, trust=0.7), y)
-
-
-def test_a_trusted_graph_is_not_overruled_by_the_means():
-    X, affinity, y = topics_in_halves(3, 0)
-    assert same(start(X, affinity, 3, trust=1.4), y)
+    assert same(start(X, affinity, k, spare=k // 4 + 1), y)
 
 
 @pytest.mark.parametrize(("link", "joined"), [(0, [0, 1, 1, 2]), (0.01, [0, 0, 1, 2])])
@@ -253,7 +276,7 @@ def test_parts_are_joined_by_their_means_alone_only_where_none_are_linked(link, 
     affinity, parts = cliques([20, 20, 20, 60])
     affinity[0, 20] = affinity[20, 0] = link
     angles = np.radians([0, 50, 70, 225])[parts]
-    clusters = start(np.c_[np.cos(angles), np.sin(angles)], affinity, 3, trust=0.5)
+    clusters = start(np.c_[np.cos(angles), np.sin(angles)], affinity, 3, spare=1)
     assert same(clusters, np.array(joined)[parts])
 
 
@@ -280,53 +303,23 @@ def test_the_eigensolver_keeps_going_on_a_long_chain():
     assert (exact - values)[:5].mean() < 0.14 * (1 - exact[-1])
 
 
-# The start from labels
+# The spread of labels
 
 
-def harmonic_classes(affinity, codes, prior, weight):
-    """The best classes of a harmonic function, less each class's constant."""
-    known, degrees = codes >= 0, affinity.sum(axis=1)
-    values = np.eye(prior.shape[1])[codes]
-    system = (np.diag((1 + weight) * degrees) - affinity)[~known]
-    pulls = weight * (degrees[:, None] * prior)[~known] - system[:, known] @ values[known]
-    values[~known] = np.linalg.solve(system[:, ~known], pulls)
-    rows = np.r_[np.eye(prior.shape[1]), values[~known]]
-    means, shares = rows.mean(axis=0), np.bincount(codes[known]) / known.sum()
-    contrast = np.sqrt(rows.var(axis=0).sum() / (1 - means @ means))
-    return np.where(known, codes, (values - means + contrast * shares).argmax(axis=1))
-
-
-def test_labels_spread_twice_as_the_manual_says():
-    """The solver stops early, so samples on a boundary may differ."""
-    agreements = []
-    for seed in range(6):
-        X, y = blobs(600, 6, 3, seed, spread=4)
-        affinity, codes = noisy_graph(y, 3, 2, seed), first_labels(y, 14)
-        affinity += 0.1 * (np.eye(600, k=3) + np.eye(600, k=-3))  # no sample is out of reach
-        first = harmonic_classes(affinity, codes, np.zeros((600, 3)), 0)
-        nearest = cdist(X, [X[first == c].mean(axis=0) for c in range(3)]).argmin(axis=1)
-        cut = affinity[first[:, None] != first].sum() / affinity.sum()
-        expected = harmonic_classes(affinity, codes, np.eye(3)[nearest], 0.2 * cut)
-        agreements.append(start(X, affinity, 3, codes=codes) == expected)
-    assert np.mean(agreements) > 0.98
-
-
-def test_labels_reach_the_far_ends_of_thin_clusters():
-    """Each of two chains has one label, at its start. Their features mislead."""
-    y, steps = np.arange(300) % 2, np.arange(300)
-    affinity = 1.0 * (abs(steps[:, None] - steps) == 2)
-    X = np.where(steps < 200, y, 1 - y)[:, None] * 1.0
-    assert_array_equal(start(X, affinity, 2, codes=first_labels(y, 2)), y)
-
-
-def test_labels_cross_chains_that_are_too_long_for_single_steps():
-    """Each sample links to the next ten, with random weights. The features mislead as above."""
-    y, steps = np.arange(6000) % 2, np.arange(6000)
-    offsets = 2 * np.arange(1, 11)
-    weights = np.random.default_rng(0).random((10, 6000))
-    links = sparse.dia_array((weights, offsets), shape=(6000, 6000)).tocsr()
-    X = np.where(steps < 4000, y, 1 - y)[:, None] * 1.0
-    assert_array_equal(start(X, links + links.T, 2, codes=first_labels(y, 2)), y)
+@pytest.mark.parametrize("decay", [0.1, 1e-3, 1e-7])
+@pytest.mark.parametrize("width", [1, 2, 10])
+def test_the_spread_solves_its_equations(width, decay):
+    """The differences between the classes matter, and a low decay makes them tiny."""
+    X = np.random.default_rng(0).uniform(size=(2000, width))
+    affinity = sparse.csr_array(kneighbors_graph(X, 20))
+    affinity = affinity + affinity.T
+    affinity.sort_indices()
+    sources = np.eye(2000, 2)
+    expected = spsolve(
+        sparse.diags_array((1 + decay) * affinity.sum(axis=1)).tocsr() - affinity, sources
+    )
+    errors = (core.spread(affinity, sources, decay, 1) - expected) @ [1, -1]
+    assert np.linalg.norm(errors) < 0.1 * np.linalg.norm(expected @ [1, -1])
 
 
 # k-means

@@ -30,8 +30,6 @@ _NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_wei
 def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> Fit:
     """Fit all rows of a table whose values have not been read yet."""
     require_room(given, settings)
-    if 2 * len(given.classes) > len(given):  # it then warns of labels that look like measurements
-        check_classification_targets(given.labels)
     batches, is_float32 = Batches(given, settings), given.values.dtype.type is np.float32
     plan = choose_plan(open_scalings(settings), batches, settings, is_float32)
     for dtype in plan.precisions:
@@ -76,6 +74,12 @@ def require_classes(rows: Samples, settings: Settings) -> None:
             f"y has only one class, {rows.classes.tolist()[totals.argmax()]!r}, among the samples "
             "of positive weight. LWDR needs two or more; LRCF learns without labels."
         )
+
+
+def warn_of_measurements(given: Samples) -> None:
+    """Labels that are nearly all different may be a regression's targets."""
+    if 2 * len(given.classes) > len(given):
+        check_classification_targets(given.labels)
 
 
 def _solve(problem: Problem, progress: Progress) -> tuple[RuleRows, "core.Solution"]:

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from scipy import sparse
 
-from viewfold._cluster.graph import NeighbourGraph
 from viewfold._cluster.groups import Groups
+from viewfold._cluster.partition import GraphStart
 from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.regularizers import REGULARIZERS
 from viewfold._cluster.settings import ConceptSettings
@@ -13,6 +13,12 @@ from viewfold._cluster.start import Factors
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
+# The trust in the graph is one where the start cuts this share of it.
+_EVEN_LEAK = 1 / 8
+# Enough that no gain in the fit term pays for cutting one link. More would lose it in rounding.
+_MOST_TRUST_A_SAMPLE, _MOST_TRUST = 100, 1e6
+# The most of alpha · trust that features feel. More would leave only the cluster in them.
+_MOST_IN_FEATURES = 0.5
 # A slightly indefinite kernel may take the error this far below zero, as a share of the trace.
 _MOST_NEGATIVE_ERROR = 1e-2
 
@@ -28,19 +34,40 @@ class Objective(NamedTuple):
     fixes_class_rows: bool
 
 
+class Strengths(NamedTuple):
+    """λ."""
+
+    in_fit: float
+    in_features: float
+
+
+def graph_strengths(
+    products: InnerProducts, cut: GraphStart, settings: ConceptSettings
+) -> Strengths:
+    if settings.regularizer is None:
+        return Strengths(0.0, 0.0)
+    variance = core.leading_variance(products, cut.factors.w, settings.threads)
+    unit = (variance if variance > 0 else 1) / settings.n_clusters
+    most = min(_MOST_TRUST_A_SAMPLE * len(cut.factors.w), _MOST_TRUST)
+    trust = (_EVEN_LEAK / max(cut.leak, _EVEN_LEAK / most**0.5)) ** 2
+    return Strengths(
+        settings.alpha * trust * unit, min(settings.alpha * trust, _MOST_IN_FEATURES) * unit
+    )
+
+
 def factorize(
     products: InnerProducts,
-    graph: NeighbourGraph | None,
+    cut: GraphStart | None,
+    strength: float,
     start: Factors,
     settings: ConceptSettings,
     progress: Progress,
-) -> tuple[Objective, "core.Factorization"]:
-    """Solve from this start. The graph is needed only if there is a regulariser."""
-    strength, penalty = 0.0, sparse.csr_array((len(start.w),) * 2)
-    if graph is not None and settings.regularizer is not None:
-        strength = settings.alpha * graph.trust * (products.trace or 1) / settings.n_clusters
+) -> "core.Factorization":
+    """Solve from this start. The cut's predictors are needed only if there is a regulariser."""
+    penalty = sparse.csr_array((len(start.w),) * 2)
+    if cut is not None and settings.regularizer is not None:
         regularizer = REGULARIZERS[settings.regularizer]
-        penalty = regularizer.penalty(regularizer.weights(graph.predictors))
+        penalty = regularizer.penalty(regularizer.weights(cut.predictors))
         penalty.data *= strength
         penalty.sort_indices()
     objective = Objective(
@@ -55,4 +82,4 @@ def factorize(
     found = core.factorize(objective, start, settings, progress)
     if found.history[-1, 0] < -_MOST_NEGATIVE_ERROR * products.trace:
         raise ValueError("The kernel is not positive semi-definite: the fit's error is below zero.")
-    return objective, found
+    return found

@@ -1,77 +1,125 @@
-"""Runs the stages of a concept factorization. Those before the start serve any n_clusters."""
+"""Runs the stages of a concept factorization."""
 
-from typing import Any
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
-from viewfold._cluster.factorize import factorize
+from viewfold._cluster.factorize import Strengths, factorize, graph_strengths
 from viewfold._cluster.graph import NeighbourGraph, read_graph
 from viewfold._cluster.groups import Groups
-from viewfold._cluster.index import NeighbourIndex
-from viewfold._cluster.metric import fit_metric
+from viewfold._cluster.partition import GraphStart, start_from_graph
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.readout import by_kmeans, by_membership
 from viewfold._cluster.settings import ConceptSettings
-from viewfold._cluster.start import given_factors, graph_factors, random_factors
+from viewfold._cluster.space import Space, fit_space
+from viewfold._cluster.start import Factors, given_factors, random_factors
+from viewfold._data.kernels import Kernel
 from viewfold._data.tables import Table
 from viewfold._runtime.memory import require_memory
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
 
+class Fit(NamedTuple):
+    predictor: ConceptPredictor
+    found: "core.Factorization"
+    start: Factors
+    space: Space
+    classes: np.ndarray  # each sample's most probable one
+
+
 def fit_concepts(
     table: Table, codes: np.ndarray, user_graph: Any, settings: ConceptSettings, progress: Progress
-) -> tuple[ConceptPredictor, "core.Factorization", np.ndarray]:
-    """Fit a table whose values have not been read. `codes` are class numbers, or -1 if unknown.
-
-    Returns the predictor, the solver's result, and the clusters of the start.
-    """
+) -> Fit:
+    """Fit a table whose values have not been read. `codes` are class numbers, or -1 if unknown."""
     groups, kernel, threads = Groups.from_codes(codes), settings.kernel, settings.threads
     _check_shape(table, groups, settings)
     links = None if user_graph is None else read_graph(user_graph, table.shape[0])
-    start = None
-    if settings.init_kind != "spectral":  # these come first, so that a bad one is refused at once
-        start = (random_factors if settings.init_kind == "random" else given_factors)(
-            groups, settings
-        )
+    start = given_factors(groups, settings) if settings.init_kind == "given" else None
 
-    metric, values = fit_metric(table, settings)
-    index = NeighbourIndex.of(
-        values, kernel.function == "precomputed", metric.unit_views.any(), threads
-    )
+    space = fit_space(table, codes, settings)
+    index, originals = space.index, None
+    if links is None and start is None:  # the user's graph or start may tell copies apart
+        originals = index.originals
+        groups = Groups.from_codes(codes, originals)
+        settings = _within_distinct_rows(settings, groups)
+    if settings.init_kind == "random":
+        start = random_factors(groups, settings)
     if kernel.is_named:
         kernel = kernel.with_default_width(index.variance(threads))
-    products = InnerProducts.of(values, kernel, settings)
-    graph = None
-    if start is None or settings.regularizer is not None:
-        searched = products.for_distances(index, kernel)
-        graph = NeighbourGraph.of(searched, links, settings.n_neighbors, threads)
-        start = start or graph_factors(graph, products, groups, settings)
-    objective, found = factorize(products, graph, start, settings, progress)
+    products = InnerProducts.of(index.values, kernel, settings)
 
-    v, gram, overlaps = found.v, found.gram, found.overlaps
-    classes, is_linear = None, kernel.function == "linear"
+    # The graph's own start also sets λ, so that the objective is the same from every start.
+    cut, strengths = None, Strengths(0.0, 0.0)
+    if start is None or settings.regularizer is not None or space.guide is not None:
+        graph = NeighbourGraph.of(products.for_distances(index, kernel), links, settings)
+        cut = start_from_graph(graph, products, codes, originals, space.evidence, settings)
+        strengths = graph_strengths(products, cut, settings)
+        start = start or cut.factors
+    found = factorize(products, cut, strengths.in_fit, start, settings, progress)
+
+    predictor = _predictor(space, kernel, found, start.groups, cut, strengths, settings)
+    classes = np.zeros(len(codes), int)
+    if cut and cut.rule and predictor.classes:
+        witnesses = cut.predictors, space.evidence, predictor.classes.shares(found.v, threads)
+        rule = cut.rule.with_memberships(*witnesses)
+        predictor, classes = replace(predictor, rule=rule), rule.logits(*witnesses).argmax(axis=1)
+    return Fit(predictor, found, start, space, classes)
+
+
+def _predictor(
+    space: Space,
+    kernel: Kernel,
+    found: "core.Factorization",
+    groups: Groups,
+    cut: GraphStart | None,
+    strengths: Strengths,
+    settings: ConceptSettings,
+) -> ConceptPredictor:
+    v, gram, threads = found.v, found.gram, settings.threads
+    basis, classes = found.w.copy(), None
+    if kernel.function == "linear":
+        basis = core.back_project(space.index.values, None, basis, threads)
     if groups.n_classes:
-        labelled = np.flatnonzero(codes >= 0)
-        classes = by_membership(v, gram, v[labelled[np.unique(codes[labelled], True)[1]]])
+        firsts = np.unique(groups.rows, return_index=True)[1][: groups.n_classes]
+        classes = by_membership(v, gram, v[firsts])
     is_random = settings.init_kind == "random"
-    predictor = ConceptPredictor(
-        metric=metric,
+    apart = settings.orthogonality * (found.overlaps - np.diag(found.overlaps.diagonal()))
+    return ConceptPredictor(
+        metric=space.scaled.metric,
+        guide=space.guide,
         kernel=kernel,
-        index=index,
+        index=space.index,
         regularizer=settings.regularizer,
-        n_neighbors=settings.n_neighbors,
-        strength=objective.strength,
+        n_neighbors=cut.n_neighbors if cut else 0,
         v=v,
-        basis=core.back_project(values, None, found.w, threads) if is_linear else found.w.copy(),
-        coupling=gram + objective.stiffness * (overlaps - np.diag(overlaps.diagonal())),
+        basis=basis,
+        strength=strengths.in_fit,
+        coupling=gram + strengths.in_fit * apart,
+        feature_strength=strengths.in_features,
+        feature_coupling=gram + strengths.in_features * apart,
         clusters=by_kmeans(v, gram, settings.seed(), threads)
         if is_random
         else by_membership(v, gram),
         classes=classes,
+        rule=None,
     )
-    return predictor, found, start.z.argmax(axis=1)[start.groups.rows]
+
+
+def _within_distinct_rows(settings: ConceptSettings, groups: Groups) -> ConceptSettings:
+    if groups.size >= settings.n_clusters:
+        return settings
+    warnings.warn(
+        f"X has too few distinct rows for n_clusters={settings.n_clusters}. Identical rows share a "
+        f"cluster, so only {groups.size} of the clusters have samples.",
+        ConvergenceWarning,
+        stacklevel=5,
+    )
+    return replace(settings, n_clusters=groups.size)
 
 
 def _check_shape(table: Table, groups: Groups, settings: ConceptSettings) -> None:
@@ -95,7 +143,7 @@ def _check_shape(table: Table, groups: Groups, settings: ConceptSettings) -> Non
     if settings.kernel.function == "precomputed":
         if n != width:
             raise ValueError(f"A precomputed kernel must be square, but X has shape {table.shape}.")
-        if len(views) > 1 or views.order is not None or settings.scaling not in ("auto", None):
+        if len(views) > 1 or views.order is not None or settings.scalings not in (["auto"], [None]):
             raise ValueError("A precomputed kernel has no views and no scaling; leave both unset.")
     if settings.kernel.function != "linear":
         require_memory(

@@ -6,38 +6,77 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from viewfold._cluster.index import NeighbourIndex
+from viewfold._cluster.affinity import Affinity, Weighting, bridged_affinity, leak_cost
+from viewfold._cluster.index import MOST_LINKS, NeighbourIndex
+from viewfold._cluster.settings import ConceptSettings
+from viewfold._runtime.native import core
 
-# The graph always counts for something, and never for so much that the fit is lost in rounding.
-_TRUST_RANGE = (0.1, 1e6)
-# The trust rests on this many in a hundred samples, or one outlier would discredit the graph.
-_TRUSTED_PERCENT = 99
+_FEWEST_NEIGHBOURS, _MOST_SHARP, _MOST_SMOOTH = 5, 16, 20
+# The power by which a weight falls with length, and what a link counts if only one end has it.
+_SHARP, _SMOOTH = (2, 0.25), (1, 1)
 
 
 @dataclass(frozen=True)
 class NeighbourGraph:
-    """The training samples' local predictors, and how far to trust them. It serves any n_clusters.
+    """Links between the training samples, and two ways to weigh them.
 
-    The trust is the variance of the samples that the predictors explain, over the variance that
-    they leave. It is about 0.1 for text, 1 to 100 for images, and thousands for curves.
+    The sharp affinity has few neighbours, and trusts short and mutual links, which parts close
+    shapes. The smooth one has more, which averages out noise and crosses chance gaps.
     """
 
     index: NeighbourIndex
-    n_neighbors: int
-    predictors: Any  # row i holds the weights with which its neighbours predict sample i
-    trust: float
-    is_given: bool  # by the user, and not found by a search
+    lengths: Any  # squared
+    nearest: "core.Neighbours | None"  # of each reference, unless the links are the user's
+    sharp: Affinity
+    smooth: Affinity
 
     @classmethod
-    def of(cls, index: NeighbourIndex, links: Any, n_neighbors: int, threads: int) -> Self:
-        """Fit the predictors on the user's `links`, or else on the nearest neighbours."""
-        is_given = links is not None
-        if not is_given:
-            links = index.with_copies(index.links(None, n_neighbors, threads))
-        errors = np.sort(index.fit_predictors(None, links, n_neighbors, threads)[index.references])
-        error = errors[: max(_TRUSTED_PERCENT * len(errors) // 100, 1)].mean()
-        trust = index.variance(threads) / error - 1 if error > 0 else np.inf
-        return cls(index, n_neighbors, links, float(np.clip(trust, *_TRUST_RANGE)), is_given)
+    def of(cls, index: NeighbourIndex, given: Any, settings: ConceptSettings) -> Self:
+        """From the user's links, or else from a search."""
+        k, threads = settings.n_clusters, settings.threads
+        few, many = _counts(len(index.references), k, settings.n_neighbors)
+        if given is None:
+            nearest = index.nearest(None, many, threads)
+            lengths = index.for_samples(index.links(nearest, many))
+        else:
+            nearest, lengths, many = None, given, max(many, MOST_LINKS)
+            lengths.data = core.link_lengths(index.values, index.is_kernel, given, threads)
+
+        def weighed(count: int, power: float, one_way: float) -> Affinity:
+            return bridged_affinity(index, lengths, Weighting(count, power, one_way), k, threads)
+
+        sharp, smooth = weighed(few, *_SHARP), weighed(many, *_SMOOTH)
+        # Close shapes may part only with the fewest neighbours, and then do so exactly.
+        if sharp.n_components < k and few > _FEWEST_NEIGHBOURS and not settings.n_neighbors:
+            fewest = weighed(_FEWEST_NEIGHBOURS, *_SHARP)
+            sharp = fewest if fewest.n_components == k else sharp
+        return cls(index, lengths, nearest, sharp, smooth)
+
+    def judge(self, partitions: np.ndarray, n_clusters: int) -> tuple[int, float]:
+        """Which of these partitions of the samples is best, and its leak in the sharp affinity."""
+        sharp = core.measure_cuts(self.sharp.matrix, partitions, n_clusters)
+        smooth = core.measure_cuts(self.smooth.matrix, partitions, n_clusters)
+        best = (smooth.modularity - leak_cost(smooth.leak) - leak_cost(sharp.leak)).argmax()
+        return int(best), float(sharp.leak[best])
+
+    def predictors(self, count: int, threads: int) -> Any:
+        """Row i holds the weights with which its neighbours predict sample i."""
+        index = self.index
+        if self.nearest is None:
+            return index.predictors(None, self.lengths.copy(), count, threads)
+        links = index.for_samples(index.links(self.nearest, count))
+        return index.predictors(None, links, count, threads)
+
+
+def _counts(n: int, n_clusters: int, asked: int | None) -> tuple[int, int]:
+    """The neighbours of the sharp affinity, and of the smooth one.
+
+    Random points need about log n to stay connected. More than half a cluster would leave it.
+    """
+    few = int(np.clip(round(2 * np.log(n)) - 4, _FEWEST_NEIGHBOURS, _MOST_SHARP))
+    many = min(2 * few, _MOST_SMOOTH, n // n_clusters // 2)
+    few = asked or few
+    return few, max(few, many)
 
 
 def read_graph(graph: Any, n: int) -> Any:

@@ -1,4 +1,4 @@
-"""The constraint that partial labels put on the factors."""
+"""The constraint that partial labels and identical samples put on the factors."""
 
 from typing import NamedTuple
 
@@ -12,10 +12,18 @@ class Groups(NamedTuple):
     n_classes: int
 
     @classmethod
-    def from_codes(cls, codes: np.ndarray) -> "Groups":
-        """From each sample's class number, or -1 where it is unknown."""
-        n_classes, unknown = int(codes.max()) + 1, codes < 0
-        return cls(np.where(unknown, n_classes + unknown.cumsum() - 1, codes), n_classes)
+    def from_codes(cls, codes: np.ndarray, originals: np.ndarray | None = None) -> "Groups":
+        """From each sample's class number, or -1 where it is unknown.
+
+        Unlabelled samples that have the same original share a row: a labelled copy's, if any.
+        """
+        n_classes, known, samples = int(codes.max()) + 1, codes >= 0, np.arange(len(codes))
+        originals = samples if originals is None else originals
+        rows = np.full(len(codes), -1)
+        rows[originals[known]] = codes[known]
+        is_free = (originals == samples) & (rows < 0)
+        rows[is_free] = n_classes + np.arange(is_free.sum())
+        return cls(np.where(known, codes, rows[originals]), n_classes)
 
     @property
     def size(self) -> int:

@@ -1,7 +1,8 @@
 """The training samples as candidates for neighbours, which `fit` and `predict` both search."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,7 @@ from viewfold._runtime.native import core
 # neighbours than dimensions would leave the weights undetermined.
 _RIDGE = 0.1
 # The most links that a local predictor takes from a user's graph, since it costs their cube.
-_MOST_LINKS = 32
+MOST_LINKS = 32
 # Queries of the tree between two chances to interrupt.
 _BLOCK_ROWS = 2**16
 
@@ -40,8 +41,7 @@ class NeighbourIndex:
         is_reference = originals == np.arange(len(originals))
         if has_unit_rows and scan.squared_lengths.any():
             # A zero row has no direction, yet it is nearer to a unit row than most other rows are.
-            empty = np.flatnonzero(scan.squared_lengths == 0)
-            is_reference[empty], originals[empty] = False, empty
+            is_reference &= scan.squared_lengths[:, 0] > 0
         return cls(values, is_kernel, np.flatnonzero(is_reference), originals)
 
     def variance(self, threads: int) -> float:
@@ -65,44 +65,47 @@ class NeighbourIndex:
             queries, references, self.is_kernel, count, threads, candidates
         )
 
-    def links(self, queries: Any, count: int, threads: int) -> Any:
-        """Squared distances from the queries, or the references, to their nearest references."""
+    def nearest(self, queries: Any, count: int, threads: int) -> "core.Neighbours":
+        """The nearest references of the queries, or of the references themselves."""
         n_queries = len(self.references) if queries is None else queries.shape[0]
         count = min(count, len(self.references) - (queries is None))
-        shape = (n_queries, len(self.originals))
-        if count == 0:
-            return sparse.csr_array(shape)
+        if count == 0:  # one distinct row has no neighbour
+            none = np.zeros((1, 0), int)
+            return cast("core.Neighbours", SimpleNamespace(indices=none, distances=1.0 * none))
         require_memory(
-            n_queries * 16 * min(count**2, 4 * shape[1]),
+            n_queries * 16 * min(count**2, 4 * len(self.originals)),
             f"A graph with {count} neighbours for each of {n_queries:,} samples",
             "Lower n_neighbors.",
         )
-        found = self.search(queries, self.references, count, threads)
-        columns, starts = self.references[found.indices.ravel()], np.arange(n_queries + 1) * count
-        links = sparse.csr_array((found.distances.ravel(), columns, starts), shape)
+        return self.search(queries, self.references, count, threads)
+
+    def links(self, nearest: "core.Neighbours", count: int) -> Any:
+        """Squared distances to the first `count` of the `nearest`, in the samples' columns."""
+        columns = self.references[nearest.indices[:, :count]]
+        starts = np.arange(len(columns) + 1) * columns.shape[1]
+        parts = nearest.distances[:, :count].flatten(), columns.ravel(), starts
+        links = sparse.csr_array(parts, (len(columns), len(self.originals)))
         links.sort_indices()
         return links
 
-    def with_copies(self, links: Any) -> Any:
-        """Extend links from the references to all samples. A copy's neighbour is its original."""
-        n = len(self.originals)
-        if len(self.references) == n:
+    def for_samples(self, links: Any) -> Any:
+        """Extend the references' links to all samples. A copy has those of its original."""
+        n, count = len(self.originals), len(self.references)
+        if count == n:
             return links
-        copies = np.flatnonzero(self.originals != np.arange(n))
-        rows = np.r_[self.references.repeat(np.diff(links.indptr)), copies]
-        columns = np.r_[links.indices, self.originals[copies]]
-        weights = np.r_[links.data, np.ones(len(copies))]
-        return sparse.csr_array((weights, (rows, columns)), shape=(n, n))
+        rows = np.full(n, count)  # an added row, which is empty
+        rows[self.references] = np.arange(count)
+        links.resize(count + 1, n)
+        return links[rows[self.originals]]
 
-    def fit_predictors(self, queries: Any, links: Any, count: int, threads: int) -> np.ndarray:
-        """Put the local predictors' weights in `links`, and return their squared errors."""
-        most = max(count, _MOST_LINKS)
-        found = core.local_predictors(
+    def predictors(self, queries: Any, links: Any, count: int, threads: int) -> Any:
+        """The links, with the local predictors' weights in place of their values."""
+        most = max(count, MOST_LINKS)
+        links.data = core.local_predictors(
             queries, self.values, self.is_kernel, links, _RIDGE, most, threads
         )
-        links.data = found.weights
         links.eliminate_zeros()
-        return found.errors
+        return links
 
 
 def tree_candidates(queries: Any, references: np.ndarray, count: int, threads: int) -> np.ndarray:

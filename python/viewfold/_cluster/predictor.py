@@ -1,10 +1,12 @@
 """What a fitted factorization keeps, and how it embeds new samples."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from viewfold._cluster.classes import ClassRule
+from viewfold._cluster.guide import Guide
 from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.metric import Metric
 from viewfold._cluster.readout import Readout
@@ -16,44 +18,76 @@ from viewfold._data.views import Views
 from viewfold._runtime.native import core
 
 
+class Placed(NamedTuple):
+    """New samples in a model's space."""
+
+    projections: np.ndarray  # their inner products with the concepts
+    links: Any  # their local predictors, or None if the model needs none
+    evidence: np.ndarray | None  # the guide's
+
+
 @dataclass(frozen=True)
 class ConceptPredictor:
     metric: Metric
+    guide: Guide | None
     kernel: Kernel
     index: NeighbourIndex
     regularizer: str | None
     n_neighbors: int
-    strength: float  # λ
     v: np.ndarray
     basis: np.ndarray  # XᵀW for the linear kernel, and W for the others
+    strength: float  # λ
     coupling: np.ndarray  # WᵀKW + λμ VᵀV, without the diagonal of VᵀV
+    feature_strength: float  # the same two for features, whose λ may be lower
+    feature_coupling: np.ndarray
     clusters: Readout
     classes: Readout | None
+    rule: ClassRule | None
 
-    def embed(self, table: Table, views: Views, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows of V for new samples, and their inner products with the concepts."""
-        values = self._scaled(table, views, threads)
+    def place(self, table: Table, views: Views, threads: int) -> Placed:
+        values, evidence = self.metric.apply(read_samples(table, views, threads), threads), None
+        if self.guide is not None:
+            features, evidence = self.guide.read(table, threads)
+            values = self.guide.shape(values, features, threads)
+        index, dtype = self.index, self.index.values.dtype
+        if values.dtype.itemsize > dtype.itemsize and abs(values).max() > np.finfo(dtype).max:
+            raise ValueError(f"X holds values too large for a model fitted in {dtype}. Rescale it.")
+        values = values.astype(dtype, copy=False)
         if self.kernel.function in ("linear", "precomputed"):
             projections = core.project(values, None, self.basis, threads)
         else:
-            blocks = self.kernel.blocks(values, self.index.values, threads)
+            blocks = self.kernel.blocks(values, index.values, threads)
             projections = np.vstack([core.project(k, None, self.basis, threads) for _, k in blocks])
-        projections = projections.astype(np.float64, copy=False)
-        predicted = np.zeros_like(projections)
+        links, count = None, self.n_neighbors
+        if self.regularizer is not None or self.rule is not None:
+            links = index.links(index.nearest(values, count, threads), count)
+            links = index.predictors(values, links, count, threads)
+        return Placed(projections.astype(np.float64, copy=False), links, evidence)
+
+    def features(self, placed: Placed, threads: int) -> np.ndarray:
+        return self._embed(placed, self.feature_strength, self.feature_coupling, threads)
+
+    def cluster_scores(self, placed: Placed, threads: int) -> np.ndarray:
+        v = self._embed(placed, self.strength, self.coupling, threads)
+        return self.clusters.scores(v, placed.projections, threads)
+
+    def class_scores(self, placed: Placed, threads: int) -> np.ndarray:
+        """With a rule, they are log probabilities but for a constant in each row."""
+        assert self.classes is not None
+        v = self._embed(placed, self.strength, self.coupling, threads)
+        if self.rule is None:
+            return self.classes.scores(v, placed.projections, threads)
+        return self.rule.logits(placed.links, placed.evidence, self.classes.shares(v, threads))
+
+    def _embed(
+        self, placed: Placed, strength: float, coupling: np.ndarray, threads: int
+    ) -> np.ndarray:
+        """Each row minimises v(coupling + λI)vᵀ - 2 v·linear_terms, from its neighbours' guess."""
+        predicted = np.zeros_like(placed.projections)
         if self.regularizer is not None:
-            links = self.index.links(values, self.n_neighbors, threads)
-            self.index.fit_predictors(values, links, self.n_neighbors, threads)
-            predicted = REGULARIZERS[self.regularizer].weights(links) @ self.v
-        # Each row minimises v(coupling + λI)vᵀ - 2 v·linear_terms, from its neighbours' prediction.
-        linear_terms, start = projections + self.strength * predicted, predicted.clip(min=0)
-        v = core.embed_rows(self.coupling, self.strength, linear_terms, start, threads)
+            predicted = REGULARIZERS[self.regularizer].weights(placed.links) @ self.v
+        linear_terms = placed.projections + strength * predicted
+        v = core.embed_rows(coupling, strength, linear_terms, predicted.clip(min=0), threads)
         if not np.isfinite(v).all():
             raise ValueError("X holds values that are far too large for this model. Rescale it.")
-        return v, projections
-
-    def _scaled(self, table: Table, views: Views, threads: int) -> Any:
-        values, _ = self.metric.apply(read_samples(table, views, threads), threads)
-        dtype = self.index.values.dtype
-        if values.dtype.itemsize > dtype.itemsize and abs(values).max() > np.finfo(dtype).max:
-            raise ValueError(f"X holds values too large for a model fitted in {dtype}. Rescale it.")
-        return values.astype(dtype, copy=False)
+        return v

@@ -9,10 +9,10 @@ from viewfold._runtime.native import core
 
 @dataclass(frozen=True)
 class Readout:
-    """Chooses the largest entry of v @ weights + offsets.
+    """Scores each choice by v @ weights + offsets.
 
-    Each choice has a typical row of V in `prototypes`. Where every score is zero, the choice is the
-    one whose reconstruction, of squared length `lengths`, is nearest to the sample.
+    Each choice has a typical row of V in `prototypes`. Where every score is zero, the best choice
+    is the one whose reconstruction, of squared length `lengths`, is nearest to the sample.
     """
 
     weights: np.ndarray
@@ -20,14 +20,19 @@ class Readout:
     prototypes: np.ndarray
     lengths: np.ndarray
 
-    def choose(self, v: np.ndarray, projections: np.ndarray, threads: int) -> np.ndarray:
+    def scores(self, v: np.ndarray, projections: np.ndarray, threads: int) -> np.ndarray:
         """`projections` are the samples' inner products with the concepts."""
         scores = core.project(v, None, self.weights, threads) + self.offsets
         undecided = ~scores.any(axis=1)
         if undecided.any():
             products = core.project(projections[undecided], None, self.prototypes.T, threads)
             scores[undecided] = 2 * products - self.lengths
-        return scores.argmax(axis=1)
+        return scores
+
+    def shares(self, v: np.ndarray, threads: int) -> np.ndarray:
+        """Of each row in each choice, for a readout by membership. A row of zeros has none."""
+        scores = core.project(v, None, self.weights, threads)
+        return scores / np.maximum(scores.sum(axis=1, keepdims=True), 1e-300)
 
 
 def by_membership(v: np.ndarray, gram: np.ndarray, prototypes: np.ndarray | None = None) -> Readout:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from viewfold._classify.settings import Settings
 from viewfold._data.kernels import Kernel
 from viewfold._data.views import Views
 
@@ -16,10 +17,10 @@ class ConceptSettings:
     views: Views
     n_clusters: int
     regularizer: str | None
-    n_neighbors: int
+    n_neighbors: int | None  # None is "auto"
     alpha: float
     orthogonality: float
-    scaling: str | None
+    scaling: Any  # one name, or one for each view
     kernel: Kernel
     init_kind: str  # "spectral", "random" or "given"
     init: Any  # what was given
@@ -28,6 +29,12 @@ class ConceptSettings:
     max_iter: int
     random: np.random.RandomState
     threads: int
+    guide: Settings  # of the classifier that learns from the labelled rows
+
+    @property
+    def scalings(self) -> list[Any]:
+        """What was asked for each view."""
+        return self.views.for_each("scaling", self.scaling, "auto")
 
     def seed(self) -> int:
         return int(self.random.randint(2**31 - 1))

@@ -4,22 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from viewfold._cluster.affinity import start_affinity
-from viewfold._cluster.graph import NeighbourGraph
 from viewfold._cluster.groups import Groups
-from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.settings import ConceptSettings
-from viewfold._runtime.native import core
 
 # Multiplicative updates are slow to move an entry off zero, so they add this share of the mean.
 _OFF_ZERO = 0.05
-# Factors with more entries are stored in the order of the graph, so neighbours share the cache.
-_CACHED_ENTRIES = 2**17
-# Below this trust, the cheapest cuts are often inside a large cluster. So the graph is cut into
-# some spare parts, and their means then tell which of them belong together.
-_TRUST_IN_CUTS, _CLUSTERS_A_SPARE_PART = 1.0, 4
-# A graph with more components than this for each part says little, and the fit term leads.
-_MOST_COMPONENTS_A_PART = 4
 
 
 class Factors(NamedTuple):
@@ -28,29 +17,9 @@ class Factors(NamedTuple):
     z: np.ndarray
 
 
-def graph_factors(
-    graph: NeighbourGraph, products: InnerProducts, groups: Groups, settings: ConceptSettings
-) -> Factors:
-    """W and Z for a partition of the graph. Each concept is then its cluster's mean."""
-    k, seed, threads = settings.n_clusters, settings.seed(), settings.threads
-    affinity, n_components = start_affinity(graph, k, threads)
-    if len(groups.rows) * (k + 8) > _CACHED_ENTRIES:
-        groups = Groups(core.rows_in_graph_order(groups, affinity), groups.n_classes)
-    if k == 1:
-        clusters = np.zeros(groups.size, int)
-    elif k == groups.n_classes:
-        clusters = core.harmonic_start(products, groups, affinity, threads)
-    else:
-        spare = k // _CLUSTERS_A_SPARE_PART + 1 if graph.trust < _TRUST_IN_CUTS else 0
-        n_parts = min(k + spare, groups.size)
-        fit_leads = bool(n_components > _MOST_COMPONENTS_A_PART * n_parts)
-        # The spectrum holds every component, so that the fit term can choose which to join. Some
-        # spare vectors make the others converge, and a multiple of eight fills SIMD registers.
-        needed = n_parts if fit_leads else max(n_parts, n_components)
-        width = min((needed + max(6, needed // 6) + 7) // 8 * 8, groups.size)
-        spectrum = core.graph_spectrum(affinity, groups, n_parts, width, seed, threads)
-        clusters = core.spectral_start(products, groups, spectrum, k, n_parts, fit_leads, threads)
-    z = np.zeros((groups.size, k))
+def partition_factors(clusters: np.ndarray, groups: Groups, settings: ConceptSettings) -> Factors:
+    """W and Z for a cluster of each row of Z. Each concept is then its cluster's mean."""
+    z = np.zeros((groups.size, settings.n_clusters))
     z[np.arange(groups.size), clusters] = 1
     return _from_memberships(z, groups, settings)
 

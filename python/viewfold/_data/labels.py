@@ -83,7 +83,7 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
     """Like `read_classes`, where a blank or -1 marks an unknown label, whose position is -1.
 
     But -1 is a class if it is among the `fitted` ones or, before a fit, if it is one of several
-    numbers and blanks mark the unknown labels.
+    numbers and blanks, which must outnumber it unless the other is +1, mark the unknown labels.
     """
     distinct, codes = encode_labels(y, warn=True)
     labels = distinct.tolist()
@@ -96,6 +96,13 @@ def read_partial_classes(y: Any, fitted: np.ndarray | None = None) -> tuple[np.n
             raise ValueError(
                 "y holds only -1 and +1, which is ambiguous: -1 means an unknown label. If they "
                 "are two classes, recode them as 0 and 1. If not, mark unknown labels with NaN."
+            )
+        n_marked = (codes == labels.index(-1)).sum() if is_class and -1 in labels else 0
+        if n_marked > (codes < 0).sum() and others != [1]:
+            raise ValueError(
+                f"y has -1 in {n_marked} rows and a blank in {(codes < 0).sum()}, which is "
+                "ambiguous. If both mean an unknown label, write NaN for both. If -1 is a class, "
+                "give it another number."
             )
     known = [i for i, x in enumerate(labels) if x != "-1" and (is_class or x != -1)]
     positions = np.full(len(labels) + 1, -1)

@@ -25,7 +25,7 @@ Name = str | tuple[str, ...] | None
 
 # A column that varies by less than this share of its mean holds nothing but rounding error.
 # In float64 that is the error of our own sums, and in float32 that of the values as given.
-_ROUNDING = {np.float64: 16 * np.finfo(np.float64).eps, np.float32: 2 * np.finfo(np.float32).eps}
+ROUNDING = {np.float64: 16 * np.finfo(np.float64).eps, np.float32: 2 * np.finfo(np.float32).eps}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Scaling:
         `constant` marks those that were so before the rows were brought to unit length.
         """
         centre, variance, bounds = moments.mean, moments.variance, given.bounds
-        rounding = _ROUNDING[given.values.dtype.type] * centre
+        rounding = ROUNDING[given.values.dtype.type] * centre
         varies = (variance > np.square(rounding)) & np.logical_not(constant)
         if self.name is None:
             return replace(self, centre=centre, scale=varies.astype(np.float64))

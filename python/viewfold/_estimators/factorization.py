@@ -1,6 +1,7 @@
 """What LRCF and LRCCF share: the parameters, the steps of a fit, and the transformer's methods."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from viewfold._cluster.fit import fit_concepts
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.regularizers import REGULARIZERS
 from viewfold._cluster.settings import ConceptSettings
+from viewfold._cluster.view_metric import RECIPES
 from viewfold._data.kernels import Kernel
 from viewfold._data.params import check_count, check_number, check_option, check_threads
-from viewfold._data.scaling import SCALINGS
 from viewfold._data.tables import Table, read_new_table
 from viewfold._data.views import Views
 from viewfold._estimators.base import Estimator
+from viewfold._estimators.lwdr import LWDR
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import progress_bar
 
@@ -39,9 +41,9 @@ class ConceptFactorization(Estimator):
         *,
         views: Any = None,
         regularizer: str | None = "local",
-        n_neighbors: int = 5,
+        n_neighbors: int | str = "auto",
         alpha: float = 10.0,
-        orthogonality: float = 10.0,
+        orthogonality: float = 3.0,
         scaling: str | None = "auto",
         kernel: Any = "linear",
         kernel_params: dict[str, Any] | None = None,
@@ -56,7 +58,10 @@ class ConceptFactorization(Estimator):
         self._keep_parameters(locals())
 
     def transform(self, X: Any) -> np.ndarray:
-        """Find each sample's row of V, with the concepts and the training samples' rows fixed.
+        """Find each sample's features: non-negative weights with which the concepts rebuild it.
+
+        They are its row of V, with the concepts and the training samples' rows fixed, under a
+        weaker pull from its neighbours than in the fit. So they hold more than its cluster.
 
         Parameters
         ----------
@@ -68,7 +73,8 @@ class ConceptFactorization(Estimator):
         ndarray of shape (n_samples, n_clusters)
             Non-negative, in the precision of the fit. A row does not depend on the others.
         """
-        return self._embed(X)[0].astype(self._predictor_.index.values.dtype, copy=False)
+        features = self._for_new(X, ConceptPredictor.features)
+        return _widened(features, self._n_features_out, self.embedding_.dtype)
 
     @available_if(lambda self: self.kernel == "linear")
     def inverse_transform(self, V: Any) -> np.ndarray:
@@ -88,9 +94,10 @@ class ConceptFactorization(Estimator):
         model, V = self._predictor_, check_array(V, dtype=np.float64, order="C", input_name="V")
         if V.shape[1] != self._n_features_out:
             raise ValueError(f"V must have {self._n_features_out} columns; got shape {V.shape}.")
-        scaled = core.project(V, None, model.basis.T, check_threads(self.n_threads))
-        rebuilt = self._views_.in_user_order(model.metric.invert(scaled))
-        return rebuilt.astype(model.basis.dtype, copy=False)
+        views = self._views_
+        scaled = core.project(V, None, self.components_, check_threads(self.n_threads))
+        rebuilt = model.metric.invert(scaled if views.order is None else scaled[:, views.order])
+        return views.in_user_order(rebuilt).astype(self.components_.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -99,12 +106,18 @@ class ConceptFactorization(Estimator):
 
     @property
     def _n_features_out(self) -> int:
-        return self._predictor_.v.shape[1]
+        return self.embedding_.shape[1]
 
-    def _embed(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _for_new(self, X: Any, method: Callable[..., np.ndarray]) -> np.ndarray:
+        """What this method of the predictor makes of new samples."""
         check_is_fitted(self)
-        table = read_new_table(X, self._views_, type(self).__name__)
-        return self._predictor_.embed(table, self._views_, check_threads(self.n_threads))
+        table, threads = (
+            read_new_table(X, self._views_, type(self).__name__),
+            check_threads(self.n_threads),
+        )
+        return method(
+            self._predictor_, self._predictor_.place(table, self._views_, threads), threads
+        )
 
     def _read_settings(self, views: Views, n_clusters: int) -> ConceptSettings:
         is_named = isinstance(self.init, str) and self.init in ("spectral", "random")
@@ -113,14 +126,18 @@ class ConceptFactorization(Estimator):
         if isinstance(tol, str) and tol == "auto":
             is_quick = init_kind == "spectral" and self.regularizer and self.solver == "coordinate"
             tol = _TOL_FROM_SPECTRAL if is_quick else _TOL_OTHERWISE
+        for name in views.for_each("scaling", self.scaling, "auto"):
+            check_option("scaling", name, ("auto", *RECIPES))
         return ConceptSettings(
             views=views,
             n_clusters=n_clusters,
             regularizer=check_option("regularizer", self.regularizer, (*REGULARIZERS, None)),
-            n_neighbors=check_count("n_neighbors", self.n_neighbors),
+            n_neighbors=None
+            if isinstance(self.n_neighbors, str) and self.n_neighbors == "auto"
+            else check_count("n_neighbors", self.n_neighbors, also='"auto"'),
             alpha=check_number("alpha", self.alpha, allow_zero=True),
             orthogonality=check_number("orthogonality", self.orthogonality, allow_zero=True),
-            scaling=check_option("scaling", self.scaling, SCALINGS),
+            scaling=self.scaling,
             kernel=Kernel.read(self.kernel, self.kernel_params, "X", "precomputed"),
             init_kind=init_kind,
             init=self.init,
@@ -129,6 +146,7 @@ class ConceptFactorization(Estimator):
             max_iter=check_count("max_iter", self.max_iter),
             random=check_random_state(self.random_state),
             threads=check_threads(self.n_threads),
+            guide=LWDR(n_threads=self.n_threads)._read_settings(views),
         )
 
     def _fit(
@@ -143,7 +161,8 @@ class ConceptFactorization(Estimator):
         """Fit, and take on the attributes. `codes` are positions in `classes`, or -1 if unknown."""
         name, settings = type(self).__name__, self._read_settings(views, n_clusters)
         with progress_bar(self.verbose, name, "objective") as progress:
-            predictor, found, start_labels = fit_concepts(table, codes, graph, settings, progress)
+            fit = fit_concepts(table, codes, graph, settings, progress)
+        predictor, found = fit.predictor, fit.found
         if not found.converged and settings.tol > 0:
             warnings.warn(
                 f"{name} did not reach tol={settings.tol:g} in {settings.max_iter} iterations. "
@@ -151,22 +170,34 @@ class ConceptFactorization(Estimator):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        dtype = predictor.index.values.dtype
+        dtype, groups, threads = predictor.index.values.dtype, fit.start.groups, settings.threads
         attributes = {
             "_predictor_": predictor,
-            "labels_": predictor.clusters.choose(found.v, found.projections, settings.threads),
-            "start_labels_": start_labels,
-            "embedding_": found.v.astype(dtype),
-            "concept_weights_": found.w.astype(dtype, copy=False),
+            "labels_": predictor.clusters.scores(found.v, found.projections, threads).argmax(
+                axis=1
+            ),
+            "start_labels_": fit.start.z.argmax(axis=1)[groups.rows],
+            "embedding_": _widened(found.v, n_clusters, dtype),
+            "concept_weights_": _widened(found.w, n_clusters, dtype),
+            "scaling_": dict(zip(views.names, fit.space.scaled.names, strict=True)),
+            "n_neighbors_": predictor.n_neighbors,
             "objective_history_": found.history.sum(axis=1),
             "objective_terms_": dict(zip(_TERMS, found.history.T.copy(), strict=True)),
             "regularization_": predictor.strength,
             "n_iter_": len(found.history) - 1,
         }
         if settings.kernel.function == "linear":
-            attributes["components_"] = views.in_user_order(predictor.basis.T).copy()
-        if predictor.classes is not None:
-            inferred = predictor.classes.choose(found.v, found.projections, settings.threads)
+            concepts = views.in_user_order(fit.space.components(found.w, predictor.basis, threads))
+            attributes["components_"] = _widened(concepts.T, n_clusters, dtype).T.copy()
+        if len(classes):
             attributes["classes_"] = classes
-            attributes["transduction_"] = classes[np.where(codes >= 0, codes, inferred)]
+            attributes["transduction_"] = classes[np.where(codes >= 0, codes, fit.classes)]
+            attributes["doubted_"] = (codes >= 0) & (groups.rows != codes)
         self._replace_fit(views, attributes)
+
+
+def _widened(columns: np.ndarray, n_clusters: int, dtype: Any) -> np.ndarray:
+    """A copy with a column of zeros for each cluster that had no distinct row left to take."""
+    widened = np.zeros((len(columns), n_clusters), dtype)
+    widened[:, : columns.shape[1]] = columns
+    return widened

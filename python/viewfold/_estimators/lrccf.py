@@ -3,14 +3,23 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import check_consistent_length
+from sklearn.utils.metaestimators import available_if
 
+from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._data.labels import read_partial_classes
-from viewfold._data.params import check_count, check_threads
+from viewfold._data.params import check_count
 from viewfold._data.tables import check_same_index, read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
+
+
+def _is_calibrated(estimator: Any) -> bool:
+    if len(getattr(estimator, "classes_", ())) > 1 and estimator._predictor_.rule is None:
+        raise AttributeError("A model saved by viewfold 0.1.0 has no probabilities. Fit it again.")
+    return True
 
 
 class LRCCF(ClassifierMixin, ConceptFactorization):
@@ -54,9 +63,9 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
         *,
         views: Any = None,
         regularizer: str | None = "local",
-        n_neighbors: int = 5,
+        n_neighbors: int | str = "auto",
         alpha: float = 10.0,
-        orthogonality: float = 10.0,
+        orthogonality: float = 3.0,
         scaling: str | None = "auto",
         kernel: Any = "linear",
         kernel_params: dict[str, Any] | None = None,
@@ -105,11 +114,30 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return a class from ``classes_`` for each sample, from its row of `transform`."""
-        v, projections = self._embed(X)
-        readout = self._predictor_.classes
-        assert readout is not None
-        return self.classes_[readout.choose(v, projections, check_threads(self.n_threads))]
+        """Return the most probable class of each sample, from ``classes_``."""
+        best = self._for_new(X, ConceptPredictor.class_scores).argmax(axis=1)
+        return self.classes_[best]
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Score each class. The scores are log probabilities, but for a constant in each row.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            For two classes, the score of ``classes_[1]`` less that of ``classes_[0]``.
+        """
+        scores = self._for_new(X, ConceptPredictor.class_scores)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @available_if(_is_calibrated)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, as calibrated on labels that were held out.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return softmax(self._for_new(X, ConceptPredictor.class_scores), axis=1)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of `predict` on the samples whose label in `y` is known."""

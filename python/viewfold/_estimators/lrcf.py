@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 
-from viewfold._data.params import check_count, check_threads
+from viewfold._cluster.predictor import ConceptPredictor
+from viewfold._data.params import check_count
 from viewfold._data.tables import read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
 
@@ -132,9 +133,8 @@ class LRCF(ClusterMixin, ConceptFactorization):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the cluster of each sample, from its row of `transform`."""
-        v, projections = self._embed(X)
-        return self._predictor_.clusters.choose(v, projections, check_threads(self.n_threads))
+        """Return the cluster of each sample, from the row of V that the fit would give it."""
+        return self._for_new(X, ConceptPredictor.cluster_scores).argmax(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,7 +6,7 @@ import numpy as np
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.class_weights import require_known_keys
-from viewfold._classify.fit import fit_summary, fit_table, require_classes
+from viewfold._classify.fit import fit_summary, fit_table, require_classes, warn_of_measurements
 from viewfold._classify.plan import open_scalings
 from viewfold._classify.routes import require_room
 from viewfold._classify.summary import forms_for, merge, summarise
@@ -152,6 +152,7 @@ class LWDR(ViewClassifier):
         settings = self._read_settings(views)
         given = read_targets(table, views, X, y, sample_weight)
         require_classes(given, settings)
+        warn_of_measurements(given)
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
             self._store(fit_table(given, settings, progress))
         return self

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import check_cv
 
-from viewfold._classify.fit import fit_table, require_classes
+from viewfold._classify.fit import fit_table, require_classes, warn_of_measurements
 from viewfold._classify.plan import choose_plan, open_scalings
 from viewfold._classify.routes import require_room
 from viewfold._classify.search import fit_candidates, leave_one_out, rows_to_leave_out
@@ -123,6 +123,7 @@ class LWDRCV(ViewClassifier):
         given = read_targets(table, views, X, y, sample_weight)
         check_same_index(X, groups, "groups")
         require_classes(given, candidates[0])
+        warn_of_measurements(given)
         require_room(given, max(candidates, key=lambda settings: len(settings.kernels)))
 
         rows, auto = rows_to_leave_out(given, candidates[0]), replace(candidates[0], scaling="auto")

@@ -141,20 +141,35 @@ def _predictor(model: Any, views: dict[str, Any]) -> dict[str, Any]:
 
 def _concept_predictor(model: Any, clusters: Any, classes: Any) -> dict[str, Any]:
     old, space = model.scaling, model.space
-    ones = np.ones(len(old.unit))
+
+    def view_metric(view: int) -> dict[str, Any]:
+        span = slice(*old.bounds[view : view + 2])
+        centre, scale = (None if each is None else each[span] for each in (old.centre, old.scale))
+        length = 1.0 if old.lengths is None else float(old.lengths[view])
+        columns = _scaling(None, [False], centre, scale)
+        return _record(
+            "view metric",
+            root=False,
+            columns=columns,
+            unit=bool(old.unit[view]),
+            length_after=length,
+        )
+
     metric = _record(
         "metric",
         _kept(old, "bounds is_sparse"),
-        columns=_scaling(None, [False] * len(ones), old.centre, old.scale),
-        unit_views=old.unit,
-        lengths_before=ones,
-        lengths_after=ones if old.lengths is None else old.lengths,
+        views=list(map(view_metric, range(len(old.unit)))),
+        joined_length=1.0 if old.unit.any() else None,  # the views' own lengths include it
     )
     is_kernel = space.kernel == "precomputed"
     return _record(
         "concept predictor",
         _kept(model, "regularizer n_neighbors strength v basis coupling"),
         metric=metric,
+        feature_strength=model.strength,
+        feature_coupling=model.coupling,
+        guide=None,
+        rule=None,
         kernel=_record("kernel", function=space.kernel, params=space.kernel_params, where="X"),
         index=_record(
             "neighbour index", _kept(space, "values references originals"), is_kernel=is_kernel

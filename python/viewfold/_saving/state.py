@@ -18,10 +18,13 @@ from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
 from viewfold._classify.view_features import ViewFeatures, ViewProjection
+from viewfold._cluster.classes import ClassRule
+from viewfold._cluster.guide import Guide
 from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.metric import Metric
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.readout import Readout
+from viewfold._cluster.view_metric import ViewMetric
 from viewfold._data.cells import Cells, Repair
 from viewfold._data.kernels import Kernel
 from viewfold._data.samples import Samples
@@ -51,6 +54,9 @@ _RECORDS: dict[str, type] = {
     "predictor": Predictor,
     "kernel view": KernelView,
     "metric": Metric,
+    "view metric": ViewMetric,
+    "guide": Guide,
+    "class rule": ClassRule,
     "neighbour index": NeighbourIndex,
     "concept predictor": ConceptPredictor,
     "readout": Readout,

@@ -1,0 +1,89 @@
+#include "graph/affinity.h"
+
+#include <cmath>
+
+namespace viewfold {
+namespace {
+
+using Link = std::pair<double, Index>;  // ordered by length, and then by column
+
+// For each row, its link of this rank from 1, or its last. A row without links gets length zero.
+std::vector<Link> links_of_rank(const Graph& links, Index rank) {
+  std::vector<Link> found(links.rows()), row;
+  for (Index i = 0; i < links.rows(); ++i) {
+    row.clear();
+    for (Graph::InnerIterator link(links, i); link; ++link)
+      row.emplace_back(link.value(), link.col());
+    if (row.empty()) continue;
+    const auto chosen = row.begin() + std::min<Index>(rank, row.size()) - 1;
+    std::nth_element(row.begin(), chosen, row.end());
+    found[i] = *chosen;
+  }
+  return found;
+}
+
+double typical_length(const Graph& links) {
+  constexpr Index kRank = 5;
+  std::vector<double> lengths;
+  for (const auto& [length, column] : links_of_rank(links, kRank)) {
+    if (length > 0) lengths.push_back(length);
+  }
+  if (lengths.empty()) return 1;
+  const auto middle = lengths.begin() + lengths.size() / 2;
+  std::nth_element(lengths.begin(), middle, lengths.end());
+  return *middle;
+}
+
+}  // namespace
+
+Graph affinity(const Context& context, const Graph& links, const Graph& bridges,
+               const Weighting& weighting) {
+  constexpr double kWeakest = 1e-8;  // the weakest link that the eigensolver can tell from none
+  const double typical = typical_length(links);
+  const auto weigh = [&](Graph graph) {
+    graph.coeffs() = (-weighting.power * (1 + graph.coeffs() / typical).log()).exp().max(kWeakest);
+    return graph;
+  };
+  const std::vector<Link> last = links_of_rank(links, weighting.neighbours);
+  Graph out = weigh(select_links(
+      context, links, [&](Index i, Index j, double length) { return Link(length, j) <= last[i]; }));
+  if (bridges.nonZeros()) out = out + weigh(bridges);
+  const Graph in = out.transpose();
+
+  Graph both(out.rows(), out.cols());
+  both.reserve(2 * out.nonZeros() + out.rows());
+  for (Index i = 0; i < out.rows(); ++i) {
+    if (i % 4096 == 0) context.check_interrupt();
+    both.startVec(i);
+    Graph::InnerIterator a(out, i), b(in, i);
+    if (!a && !b) both.insertBack(i, i) = 1;
+    while (a || b) {
+      const bool has_a = a && (!b || a.col() <= b.col()), has_b = b && (!a || b.col() <= a.col());
+      const double sum = (has_a ? a.value() : 0) + (has_b ? b.value() : 0);
+      both.insertBack(i, has_a ? a.col() : b.col()) =
+          (has_a && has_b ? 1 : weighting.one_way) * sum;
+      if (has_a) ++a;
+      if (has_b) ++b;
+    }
+  }
+  both.finalize();
+  return both;
+}
+
+Cut measure_cut(const Graph& affinity, const Indices& labels, Index clusters) {
+  Eigen::ArrayXd leaving = Eigen::ArrayXd::Zero(clusters), volumes = leaving;
+  for (Index i = 0; i < affinity.rows(); ++i) {
+    double all = 0, across = 0;
+    for (Graph::InnerIterator link(affinity, i); link; ++link) {
+      all += link.value();
+      across += labels[link.col()] != labels[i] ? link.value() : 0;
+    }
+    volumes[labels[i]] += all;
+    leaving[labels[i]] += across;
+  }
+  const double total = volumes.sum();
+  return {(volumes > 0).select(leaving / volumes, 1).mean(),
+          1 - leaving.sum() / total - (volumes / total).square().sum()};
+}
+
+}  // namespace viewfold

@@ -1,0 +1,78 @@
+"""Chooses a view's scaling without labels, by clustering a few of its rows under each candidate."""
+
+import numpy as np
+from scipy import sparse
+
+from viewfold._cluster.affinity import Weighting, leak_cost
+from viewfold._cluster.view_metric import RECIPES, WHITENING_RIDGE, View, ViewMetric, measured
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.native import core
+
+# The rows of a trial: this many, or that many for each cluster, up to a limit.
+_ROWS, _ROWS_A_CLUSTER, _MOST_ROWS = 300, 6, 900
+_MOST_COLUMNS = 2048
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 10
+# So few rows cannot tell a leak below this, for each direction, from none.
+_LEAST_LEAK = 5e-4
+# Any cloud in d directions has a cut whose leak is in proportion to d, and a line a cheaper one.
+_LINE_COST = 0.1
+# Unit length removes one direction, which a view of fewer columns than this cannot spare.
+_FEWEST_FOR_UNIT_LENGTH = 5
+
+
+def choose_scaling(view: View, n_clusters: int) -> str | None:
+    """The name of the scaling under which the rows fall most clearly into clusters."""
+    names, rows = _candidates(view), _trial_rows(view, n_clusters)
+    k = min(n_clusters, len(rows) // 3)
+    if k < 2 or len(rows) < 2 * _FEWEST_NEIGHBOURS + 2:
+        return names[0]
+    plain = [RECIPES[name]._replace(whitens=False) for name in names]
+    metrics = {each: ViewMetric.of(view, each) for each in set(plain)}
+    if view.width > _MOST_COLUMNS and not view.is_mostly_zero:
+        columns = _some(view.width, _MOST_COLUMNS)
+        rows = measured(view.samples.values[np.ix_(np.asarray(rows.picks), columns)], view.threads)
+        rows = rows[np.arange(len(rows))]  # so that no scaling overwrites them
+        metrics = {each: metric.of_columns(columns) for each, metric in metrics.items()}
+    grams = {each: _gram(rows, metric, view.threads) for each, metric in metrics.items()}
+    ridges = [WHITENING_RIDGE * RECIPES[name].whitens for name in names]
+    neighbours = int(np.clip(len(rows) // k // 2, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
+    trials = [(grams[each], ridge) for each, ridge in zip(plain, ridges, strict=True)]
+    found = core.try_metrics(trials, k, Weighting(neighbours, 1, 1), view.threads)
+    directions = np.maximum(found.directions, 1)
+    costs = leak_cost(found.leak / directions + _LEAST_LEAK) + _LINE_COST / directions
+    return names[(found.modularity - costs).argmax()]
+
+
+def _candidates(view: View) -> list[str | None]:
+    """The first stands if there are too few rows for a trial."""
+    if view.width < _FEWEST_FOR_UNIT_LENGTH:
+        return [None, "range"]
+    has_roots = bool(view.survey.low.min() >= 0)
+    by_direction = ["hellinger", "cosine"] if has_roots else ["cosine"]
+    if view.is_mostly_zero:
+        holds_counts = has_roots and not (view.entries % 1).any()
+        return [*by_direction, *["tf-idf"] * holds_counts, None, "range"]
+    # In fewer columns the average direction is above the ridge, and noise would be evened out too.
+    if view.width * WHITENING_RIDGE < 1:
+        return [None, "range", *by_direction]
+    return [None, "range", *by_direction, "whitened range", f"whitened {by_direction[0]}"]
+
+
+def _trial_rows(view: View, n_clusters: int) -> Samples:
+    """Distinct rows that are not zero. They, and so the choice, do not depend on the seed."""
+    size = min(max(_ROWS, _ROWS_A_CLUSTER * n_clusters), _MOST_ROWS)
+    rows = view.samples[_some(len(view.samples), size)]
+    scan = core.scan_rows(rows, True, view.threads)
+    distinct = np.sort(np.unique(scan.keys, return_index=True)[1])
+    return rows[distinct[scan.squared_lengths[distinct, 0] > 0]]
+
+
+def _some(total: int, most: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(total)[:most])
+
+
+def _gram(rows: Samples, metric: ViewMetric, threads: int) -> np.ndarray:
+    scaled = measured(metric.scale(rows, sparse.issparse(rows.values), threads)[0], threads)
+    centring = Scaling(None, (False,), core.column_moments(scaled, None, threads).mean)
+    return core.sample_grams(scaled, centring, threads)[0]

@@ -46,7 +46,7 @@ def growth(rows: int) -> list[float]:
     X = normalize(X).astype(np.float32)
     NNDescent(X[:20_000], n_neighbors=15, random_state=0).neighbor_graph  # noqa: B018
     graph, searched = timing.once(
-        lambda: NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :6]
+        lambda: NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :11]
     )
     model = LRCF(10, random_state=0)
     return [

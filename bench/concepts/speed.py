@@ -63,11 +63,12 @@ def iteration(case: Case) -> timing.Comparisons:
     """One multiplicative iteration, as the difference between a long run and a short one."""
     start = np.eye(case.k)[case.y] + 0.05
     start /= np.linalg.norm(start, axis=0)
-    problem = reference_problem(case.fit(), case.X, neighbour_lists(case.X))
+    same = {"scaling": None, "n_neighbors": 5}
+    problem = reference_problem(case.fit(**same), case.X, neighbour_lists(case.X))
     extra = int(np.clip(3e9 / (min(case.X.size, len(case.y) ** 2) * (case.k + 20)), 20, 1000))
 
     def ours(n_iter: int) -> None:
-        case.fit(init=(start, start), solver="multiplicative", tol=0, max_iter=n_iter)
+        case.fit(init=(start, start), solver="multiplicative", tol=0, max_iter=n_iter, **same)
 
     def each(run: Callable[[int], object]) -> float:
         short, long = (timing.best_seconds(partial(run, n_iter), 0.1) for n_iter in (1, 1 + extra))

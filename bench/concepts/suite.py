@@ -59,10 +59,11 @@ def probabilities(X: Any, y: np.ndarray, seed: int) -> Scores:
     model = LRCCF(random_state=seed).fit(X, hide_labels(y, 0.1, minimum=2, random_state=seed))
     chances = np.zeros((len(new_y), max(y.max(), new_y.max()) + 1))
     chances[:, model.classes_] = model.predict_proba(new)
+    is_right = chances.argmax(axis=1) == new_y
     return {
-        "Accuracy": (chances.argmax(axis=1) == new_y).mean(),
+        "Accuracy": is_right.mean(),
         "Mean confidence": chances.max(axis=1).mean(),
-        "Calibration error": calibration_error(new_y, chances),
+        "Calibration error": calibration_error(chances, is_right),
     }
 
 

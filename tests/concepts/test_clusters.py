@@ -1,12 +1,13 @@
 """What the defaults find, on shapes and on the public sets."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_blobs, make_circles, make_moons
 
 from bench.common.data import CLUSTERING, load_clustering
-from bench.concepts import quality
+from bench.concepts import quality, suite
 from bench.concepts.protocol import few_labels
 from tests.concepts.problems import blobs, documents, fit
 from viewfold import LRCCF, LRCF
@@ -103,6 +104,15 @@ def test_public_sets(data_dir):
         assert alone[name] > floors.get(name, 0), name
     assert np.mean([alone[name] for name in CLUSTERING]) >= 0.87
     assert np.mean([labelled[name] for name in CLUSTERING]) >= 0.875
+
+
+def test_the_suite(data_dir):
+    """One seed of bench.concepts.suite, against its stored k-means."""
+    paths = sorted((data_dir / "suite").glob("*.mat"))
+    found = pd.Series({path.stem: suite.measure(path, "clusters", 1)["LRCF"] for path in paths})
+    gains = found - pd.read_csv(data_dir / "suite" / "peers.csv", index_col="set").KMeans_prepared
+    assert found.mean() >= 67
+    assert gains.groupby(lambda name: name.split("-")[0]).mean().min() > -1
 
 
 def test_held_out_digits_are_predicted_as_well_as_training_rows():

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
-from bench.concepts import papers, speed
+from bench.concepts import papers, speed, suite
+from tests.concepts.problems import blobs
 from viewfold.metrics import clustering_accuracy
 
 pytestmark = pytest.mark.process
@@ -41,3 +43,15 @@ def test_the_comparison_scores_every_method(monkeypatch, capsys):
 def test_the_timed_shapes_hold_clusters():
     case = speed.draw("small", 0)
     assert clustering_accuracy(case.y, case.fit().labels_) > 0.9
+
+
+def test_the_suite_prints_each_table_beside_the_stored_peers(monkeypatch, capsys, tmp_path):
+    for name in ("shapes-a", "tables-b"):
+        savemat(tmp_path / f"{name}.mat", dict(zip("Xy", blobs(signed=False), strict=True)))
+    rows = [["set", "KMeans", *suite.PEERS], ["shapes-a", *["50"] * 7], ["tables-b", *["70"] * 7]]
+    (tmp_path / "peers.csv").write_text("\n".join(map(",".join, rows)))
+    monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "--seeds", "1"])
+    suite.main()
+    means = [line for line in capsys.readouterr().out.splitlines() if line.startswith("| All (2)")]
+    assert len(means) == len(suite.TABLES)
+    assert percentages(means[0]).tolist() == [100, 100, *[60] * 7]

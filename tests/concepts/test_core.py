@@ -73,6 +73,8 @@ def test_scales_past_the_range_of_the_type_are_refused():
     for extreme in (X * 1e-100, (X * 1e18).astype(np.float32)):
         with pytest.raises(ValueError, match="Rescale X"):
             fit(LRCF, extreme, y, scaling=None)
+    with pytest.raises(ValueError, match="Rescale X"):
+        fit(LRCF, np.c_[y * 1e25].astype(np.float32), y)
     with pytest.raises(ValueError, match="fitted in float32"):
         fit(LRCF, X.astype(np.float32), y, scaling=None).predict(X * 1e100)
 

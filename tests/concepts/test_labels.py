@@ -118,9 +118,10 @@ def test_given_labels_are_kept_even_where_they_look_wrong():
     assert model.labels_[0] == 0
 
 
-def test_a_component_without_labels_takes_the_nearest_class():
-    X, y = make_blobs(300, centers=[(0, 0), (100, 0), (80, 0)], random_state=0)
-    partial = np.where((np.arange(300) < 30) & (y < 2), y, -1)
+@pytest.mark.parametrize("sizes", [[100, 100, 100], [500, 100, 100]])
+def test_a_component_without_labels_takes_the_nearest_class(sizes):
+    X, y = make_blobs(sizes, centers=[(0, 0), (100, 0), (80, 0)], random_state=0)
+    partial = np.where((np.arange(len(y)) < 30) & (y < 2), y, -1)
     assert_array_equal(LRCCF().fit(X, partial).transduction_, np.minimum(y, 1))
 
 

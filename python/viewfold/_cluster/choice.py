@@ -74,5 +74,7 @@ def _some(total: int, most: int) -> np.ndarray:
 
 def _gram(rows: Samples, metric: ViewMetric, threads: int) -> np.ndarray:
     scaled = measured(metric.scale(rows, sparse.issparse(rows.values), threads)[0], threads)
-    centring = Scaling(None, (False,), core.column_moments(scaled, None, threads).mean)
-    return core.sample_grams(scaled, centring, threads)[0]
+    moments = core.column_moments(scaled, None, threads)
+    # Products of rows of about unit length stay within the range of float32.
+    scale = np.full(len(moments.mean), (moments.variance.sum() or 1) ** -0.5)
+    return core.sample_grams(scaled, Scaling(None, (False,), moments.mean, scale), threads)[0]

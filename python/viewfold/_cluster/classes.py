@@ -38,8 +38,11 @@ class ClassRule:
     def logits(self, links: Any, evidence: Any, memberships: Any = 0) -> np.ndarray:
         """For samples with the local predictors `links`, and this `evidence` from the guide."""
         graph, guide, factors = self.weights
-        near = _log_shares(_nearby(links, self.spread), self.floor)
-        return graph * near + guide * evidence + factors * memberships + self.bias
+        near = _nearby(links, self.spread)
+        # Where no label reaches, the guide is the only witness, however clean the graph.
+        guide = np.where(near.any(axis=1, keepdims=True), guide, max(guide, 1))
+        from_labels = graph * _log_shares(near, self.floor) + guide * evidence
+        return from_labels + factors * memberships + self.bias
 
     def with_memberships(self, links: Any, evidence: Any, memberships: np.ndarray) -> Self:
         """Give the factors their say. They cannot be held out, so on average it stays as sure."""
@@ -80,7 +83,7 @@ def weigh_labels(
 
     chances = _chances(witnesses, weights, log_shares)
     right = chances[np.arange(len(rows)), labels]
-    is_doubted: Any = right * (1 - wrong) < (1 - right) * wrong / (n_classes - 1)
+    is_doubted = np.array(right * (1 - wrong) < (1 - right) * wrong / (n_classes - 1))
     # Clusters that hardly leak hold one class each. If more labels are outvoted than chance
     # explains, they are wrong, also where they all err the same way.
     is_outvoted = (chances.argmax(axis=1) != labels) & (counts[labels] > 1)
@@ -101,7 +104,8 @@ def _choose_affinity(
     matrices, partitions = (graph.sharp.matrix, graph.smooth.matrix), []
     for matrix in matrices:
         values = _spread(matrix, codes, evidence.shape[1], _LEAST_DECAY, threads)
-        partitions.append(np.where(values.any(axis=1)[:, None], values, evidence).argmax(axis=1))
+        is_reached = values.any(axis=1, keepdims=True)
+        partitions.append(np.where(is_reached, values, evidence).argmax(axis=1))
     best, leak = graph.judge(np.array(partitions), evidence.shape[1])
     return matrices[best], leak
 

@@ -78,7 +78,6 @@ def fit_guide(table: Table, codes: np.ndarray, settings: Settings) -> tuple[Guid
             found = _fit(table, kept, codes, settings).read(table[held], threads)
             places = np.ix_(held, classes)
             opinion.features[places], opinion.evidence[places] = found
-
     return guide, opinion
 
 

@@ -43,11 +43,8 @@ def start_from_graph(
     settings: ConceptSettings,
 ) -> GraphStart:
     """`evidence` is the guide's, if there is one. Labels that the data contradicts are not tied."""
-    k, rule, n_neighbors = (
-        settings.n_clusters,
-        None,
-        settings.n_neighbors or min(graph.sharp.neighbours, _MOST_PREDICTORS),
-    )
+    k, rule = settings.n_clusters, None
+    n_neighbors = settings.n_neighbors or min(graph.sharp.neighbours, _MOST_PREDICTORS)
     predictors = graph.predictors(n_neighbors, settings.threads)
     if evidence is not None:
         rule, codes = weigh_labels(graph, predictors, codes, evidence, settings.threads)

@@ -25,7 +25,8 @@ def _is_calibrated(estimator: Any) -> bool:
 class LRCCF(ClassifierMixin, ConceptFactorization):
     """LRCF with partial labels: labelled samples of one class share one row of V.
 
-    The labels are hard constraints, and add no parameter. The other samples' classes are inferred.
+    The labels also shape the metric and the start, and add no parameter. One that the data
+    contradicts is not tied to its class. The other samples' classes are inferred.
 
     Parameters
     ----------
@@ -41,6 +42,8 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
         The labelled classes.
     transduction_ : ndarray of shape (n_samples,)
         A class from ``classes_`` for each training sample. Given labels are kept.
+    doubted_ : ndarray of bool, of shape (n_samples,)
+        The given labels that are more likely wrong than right, and were not tied.
     labels_ : ndarray of shape (n_samples,)
         Each training sample's cluster. From the spectral start, cluster ``c`` is ``classes_[c]``,
         and higher numbers are clusters without a label.
@@ -88,7 +91,8 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
             With ``kernel="precomputed"``, the kernel of shape (n_samples, n_samples).
         y : array-like of shape (n_samples,)
             Labels, with -1, None, NaN or ``pd.NA`` where they are unknown. Among numbers that have
-            one of the last three marks, -1 is a class.
+            one of the last three marks, -1 is a class, if the other is +1 or the marks outnumber
+            it. Otherwise that is ambiguous, and refused.
         graph : array or sparse matrix, default=None
             Your own neighbours, as for :meth:`LRCF.fit`.
 

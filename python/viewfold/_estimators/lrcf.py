@@ -20,9 +20,10 @@ class LRCF(ClusterMixin, ConceptFactorization):
 
         ‖X - V Wᵀ X‖² + λ [ tr(Vᵀ M V) + (orthogonality / 2) ‖Vᵀ V - I‖² ]
 
-    with ``λ = alpha · trust · ‖X‖² / n_clusters``, where the trust measures how well neighbours
-    predict a sample. It is a reconstruction of the method of Shu, Zhao and Huang (2015), with
-    additions that the manual lists. X may have negative values.
+    with ``λ = alpha · trust · (the variance that the concepts could explain) / n_clusters``, where
+    the trust measures how cleanly the graph falls into clusters. It is a reconstruction of the
+    method of Shu, Zhao and Huang (2015), with additions that the manual lists. X may have negative
+    values. Identical rows share a cluster, unless your own graph or start tells them apart.
 
     Parameters
     ----------
@@ -34,18 +35,19 @@ class LRCF(ClusterMixin, ConceptFactorization):
     regularizer : {"local", "laplacian", None}, default="local"
         M from local ridge predictors, or the graph's Laplacian (LCCF, with ``orthogonality=0``).
         None drops the whole bracket, which gives plain concept factorization.
-    n_neighbors : int, default=5
-        Neighbours of each sample, or all the others if there are fewer.
+    n_neighbors : int or "auto", default="auto"
+        Neighbours of each local predictor, and of the sharper of the two graphs that the start
+        compares. ``"auto"`` takes them from the samples and their graph.
     alpha : float, default=10.0
         Weight of the bracket against the fit. It has no units.
-    orthogonality : float, default=10.0
+    orthogonality : float, default=3.0
         Keeps the columns of V apart. At 0 the objective has no minimum, and the clusters get worse
         as the solver goes on.
-    scaling : {"auto", "cosine", "standard", "pareto", None}, default="auto"
-        ``"cosine"`` gives each view of each row unit length. ``"standard"`` standardises the
-        columns, and gives each view the same total variance. ``"pareto"`` is as in :class:`LWDR`.
-        ``"auto"`` standardises only if there are several views, and gives unit length only to wide
-        views, such as images and text.
+    scaling : str, None, list or dict, default="auto"
+        ``"auto"`` tries several on a subsample of each view, and keeps the one that gives the
+        clearest clusters. Or one of None, ``"standard"``, ``"range"``, ``"pareto"``, ``"cosine"``,
+        ``"hellinger"``, ``"tf-idf"``, ``"whitened range"``, ``"whitened cosine"`` and
+        ``"whitened hellinger"``, for all views or for each, as in ``scaling_``.
     kernel : {"linear", "rbf", "precomputed"} or callable, default="linear"
         The inner product of the fit term. All but ``"linear"`` hold an (n_samples, n_samples)
         matrix. A callable is called as ``kernel(A, B, **kernel_params)`` on blocks of scaled rows.
@@ -82,7 +84,11 @@ class LRCF(ClusterMixin, ConceptFactorization):
     concept_weights_ : ndarray of shape (n_samples, n_clusters)
         W.
     components_ : ndarray of shape (n_clusters, n_features)
-        The concepts ``Wᵀ X`` of the scaled samples. Linear kernel only.
+        The concepts ``Wᵀ X`` of the scaled samples, before any whitening. Linear kernel only.
+    scaling_ : dict
+        Each view's scaling, by its name.
+    n_neighbors_ : int
+        Neighbours of each local predictor, or 0 if the fit needed no graph.
     objective_history_ : ndarray of shape (``n_iter_`` + 1,)
         The objective at the start, and after each iteration.
     objective_terms_ : dict of ndarray

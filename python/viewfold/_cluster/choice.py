@@ -6,7 +6,7 @@ from scipy import sparse
 from viewfold._cluster.affinity import Weighting, leak_cost
 from viewfold._cluster.view_metric import RECIPES, WHITENING_RIDGE, View, ViewMetric, measured
 from viewfold._data.samples import Samples
-from viewfold._data.scaling import Scaling
+from viewfold._data.scaling import WIDE, Scaling
 from viewfold._runtime.native import core
 
 # The rows of a trial: this many, or that many for each cluster, up to a limit.
@@ -17,8 +17,6 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 10
 _LEAST_LEAK = 5e-4
 # Any cloud in d directions has a cut whose leak is in proportion to d, and a line a cheaper one.
 _LINE_COST = 0.1
-# Unit length removes one direction, which a view of fewer columns than this cannot spare.
-_FEWEST_FOR_UNIT_LENGTH = 5
 
 
 def choose_scaling(view: View, n_clusters: int) -> str | None:
@@ -46,7 +44,7 @@ def choose_scaling(view: View, n_clusters: int) -> str | None:
 
 def _candidates(view: View) -> list[str | None]:
     """The first stands if there are too few rows for a trial."""
-    if view.width < _FEWEST_FOR_UNIT_LENGTH:
+    if view.width < WIDE:
         return [None, "range"]
     has_roots = bool(view.survey.low.min() >= 0)
     by_direction = ["hellinger", "cosine"] if has_roots else ["cosine"]

@@ -47,7 +47,9 @@ def test_the_timed_shapes_hold_clusters():
 
 def test_the_suite_prints_each_table_beside_the_stored_peers(monkeypatch, capsys, tmp_path):
     for name in ("shapes-a", "tables-b"):
-        savemat(tmp_path / f"{name}.mat", dict(zip("Xy", blobs(signed=False), strict=True)))
+        savemat(
+            tmp_path / f"{name}.mat", dict(zip("Xy", blobs(signed=False, spread=0.1), strict=True))
+        )
     rows = [["set", "KMeans", *suite.PEERS], ["shapes-a", *["50"] * 7], ["tables-b", *["70"] * 7]]
     (tmp_path / "peers.csv").write_text("\n".join(map(",".join, rows)))
     monkeypatch.setattr(sys, "argv", ["", str(tmp_path), "--seeds", "1"])

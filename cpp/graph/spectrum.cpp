@@ -111,8 +111,8 @@ Eigenpairs solve_multilevel(const Context& context, const Graph& affinity, Index
                             Index width, bool finest, std::mt19937_64& random) {
   // With so few nodes for each vector, a dense decomposition is as cheap, and exact.
   constexpr Index kDenseNodesPerVector = 2;
-  // With up to this many it is still affordable, where the filters fail.
-  constexpr Index kMostNodesPerVector = 16;
+  // Up to this many nodes it is still affordable, where the filters fail.
+  constexpr Index kMostDenseNodes = 512;
   // A coarse graph with fewer cannot resolve the last vectors.
   constexpr Index kLeastNodesPerVector = 3;
   // Eigenvalues this close to the top are beyond the filters' degree, as on a long thin shape.
@@ -121,12 +121,11 @@ Eigenpairs solve_multilevel(const Context& context, const Graph& affinity, Index
   const Operator op{normalise(affinity), {}};
   if (n <= kDenseNodesPerVector * width) return solve_densely(op, width);
   const Graph groups = group_nodes(op.normalised);
-  const bool is_coarsest = groups.cols() < kLeastNodesPerVector * width;
-  if (is_coarsest || groups.cols() > kMostCoarseShare * n) {
+  if (groups.cols() < kLeastNodesPerVector * width || groups.cols() > kMostCoarseShare * n) {
     const Dense start = Dense::NullaryExpr(n, width, [&] { return draw(random) - 0.5; });
     Eigenpairs pairs = rayleigh_ritz(context, op, start);
     refine(context, op, wanted, finest ? kFromRandom : kCoarseFromRandom, pairs);
-    const bool is_small = n <= kMostNodesPerVector * width;
+    const bool is_small = n <= kMostDenseNodes;
     return is_small && 1 - pairs.values.minCoeff() < kUnresolved ? solve_densely(op, width) : pairs;
   }
   context.check_interrupt();

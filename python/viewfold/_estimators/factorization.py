@@ -111,13 +111,9 @@ class ConceptFactorization(Estimator):
     def _for_new(self, X: Any, method: Callable[..., np.ndarray]) -> np.ndarray:
         """What this method of the predictor makes of new samples."""
         check_is_fitted(self)
-        table, threads = (
-            read_new_table(X, self._views_, type(self).__name__),
-            check_threads(self.n_threads),
-        )
-        return method(
-            self._predictor_, self._predictor_.place(table, self._views_, threads), threads
-        )
+        table = read_new_table(X, self._views_, type(self).__name__)
+        predictor, threads = self._predictor_, check_threads(self.n_threads)
+        return method(predictor, predictor.place(table, self._views_, threads), threads)
 
     def _read_settings(self, views: Views, n_clusters: int) -> ConceptSettings:
         is_named = isinstance(self.init, str) and self.init in ("spectral", "random")
@@ -171,11 +167,10 @@ class ConceptFactorization(Estimator):
                 stacklevel=3,
             )
         dtype, groups, threads = predictor.index.values.dtype, fit.start.groups, settings.threads
+        scores = predictor.clusters.scores(found.v, found.projections, threads)
         attributes = {
             "_predictor_": predictor,
-            "labels_": predictor.clusters.scores(found.v, found.projections, threads).argmax(
-                axis=1
-            ),
+            "labels_": scores.argmax(axis=1),
             "start_labels_": fit.start.z.argmax(axis=1)[groups.rows],
             "embedding_": _widened(found.v, n_clusters, dtype),
             "concept_weights_": _widened(found.w, n_clusters, dtype),

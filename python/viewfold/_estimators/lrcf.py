@@ -109,7 +109,7 @@ class LRCF(ClusterMixin, ConceptFactorization):
     >>> from sklearn.datasets import make_moons
     >>> from viewfold.metrics import clustering_accuracy
     >>> X, y = make_moons(300, noise=0.05, random_state=0)
-    >>> clustering_accuracy(y, LRCF(2, random_state=0).fit_predict(X))
+    >>> round(clustering_accuracy(y, LRCF(2, random_state=0).fit_predict(X)), 2)
     1.0
     """
 

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import pdist
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import silhouette_score
 from sklearn.utils import Bunch
 
-from viewfold import plot
+from viewfold import LRCF, plot, stack_views
 
 # The last is in a font that matplotlib ships, but not in its default one.
 NAMES = ["$x$", r"$\oops{$", "_a", "белок", "の"]
@@ -114,3 +116,57 @@ def test_an_embedding_and_its_labels_must_share_an_index():
     with pytest.raises(ValueError, match="different indexes"):
         plot.embedding(points, labels[::-1])
     assert_array_equal(plot.embedding(points, labels).collections[0].get_offsets(), [[0, 1]])
+
+
+def cohort(signal):
+    """Feature g is high in group g, in both views. A third of the samples lack the second."""
+    rng, y = np.random.default_rng(0), np.arange(150) % 3
+    first, second = rng.normal(size=(2, 150, 40)) + signal * np.eye(3, 40)[y]
+    tables = {"$a$": pd.DataFrame(first).add_prefix("_g"), "b": pd.DataFrame(second[:100])}
+    X, views = stack_views(tables)
+    return LRCF(3, views=views, random_state=0).fit(X), X, y
+
+
+def test_the_layout_of_clusters_does_not_know_them():
+    model, X, _ = cohort(0)
+    other = LRCF(2, views=model.views, scaling=model.scaling_, random_state=1).fit(X)
+    drawn = [[x.get_offsets() for x in plot.clusters(m, X).collections] for m in (model, other)]
+    assert [len(points) for points in drawn[0]] == np.bincount(model.predict(X)).tolist()
+    assert_allclose(*(np.sort(np.vstack(each), axis=0) for each in drawn))
+    colours = np.sort(model.predict(X))
+    assert silhouette_score(np.vstack(drawn[0]), colours) < 0.2
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_clusters_of_any_width_keep_their_gaps(width, store):
+    X = store(np.random.default_rng(0).normal(size=(60, width)) + 20 * (np.arange(60) % 2)[:, None])
+    left, right = (x.get_offsets()[:, 0] for x in plot.clusters(LRCF(2).fit(X), X).collections)
+    assert abs(left.mean() - right.mean()) > 5 * left.std()
+
+
+def test_markers_are_the_features_that_differ_and_noise_has_none():
+    model, X, y = cohort(6)
+    ax = plot.markers(model, X, y)
+    assert shown(ax.get_yticklabels()) == [f"{v}{g}" for v in ("$a$: _g", "b: ") for g in range(3)]
+    cells, expected = ax.images[0].get_array(), X["b__0"].iloc[y.argsort(kind="stable")]
+    assert_allclose(cells[3].filled(np.nan), (expected - expected.mean()) / expected.std(ddof=0))
+    assert not plot.markers(*cohort(0)[:2]).images
+
+
+def test_presence_counts_each_view():
+    model, X, y = cohort(0)
+    ax = plot.view_presence(X, model.views, np.array(NAMES)[y])
+    assert shown(ax.get_yticklabels()) == ["$a$ (150)", "b (100)"]
+    assert shown(ax.get_xticklabels()) == sorted(NAMES[:3])
+    assert (
+        plot.view_presence(X, model.views).images[0].get_array()[1].tolist() == [1] * 100 + [0] * 50
+    )
+
+
+@pytest.mark.parametrize(("has_structure", "title"), [(True, "Suggested: 3"), (False, "No sign")])
+def test_the_counts_curve_says_whether_to_believe_it(has_structure, title):
+    choice = Bunch(n_clusters=[2, 3], scores=[1, 2], stability=[0.5, 0.9], best_n_clusters=3)
+    ax = plot.n_clusters(Bunch(**choice, has_structure=has_structure))
+    assert title in ax.get_title()
+    assert_array_equal(ax.lines[1].get_xydata(), [[2, 0.5], [3, 0.9]])

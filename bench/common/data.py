@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.utils import Bunch
@@ -61,6 +62,12 @@ def load_clustering(folder: str | Path, name: str) -> Bunch:
     data = load(folder, name)
     views = data.views if name == "Handwritten" else None
     return Bunch(data=data.data, views=views, target=data.target, n_clusters=len(set(data.target)))
+
+
+def load_cohort(folder: str | Path, name: str) -> dict[str, pd.DataFrame]:
+    """The tables in tables/NAME, each with a row for each of its samples."""
+    paths = sorted(Path(folder, "tables", name).glob("*.csv"))
+    return {path.stem: pd.read_csv(path, index_col=0) for path in paths}
 
 
 def load_fashion_mnist(folder: Path) -> tuple[np.ndarray, np.ndarray]:

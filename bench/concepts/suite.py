@@ -87,12 +87,17 @@ def features(X: Any, y: np.ndarray, seed: int) -> Scores:
 TABLES = {each.__name__: each for each in (clusters, labels, wrong_labels, probabilities, features)}
 
 
-def measure(path: Path, table: str, n_seeds: int) -> pd.Series:
-    """Percentages, as means over the seeds."""
+def read(path: Path) -> tuple[Any, np.ndarray]:
+    """X, and the classes from 0, with -1 for noise."""
     stored = loadmat(path)
     X, y = stored["X"], stored["y"].ravel().astype(int)
     y[y >= 0] = np.unique(y[y >= 0], return_inverse=True)[1]
-    X = X.tocsr() if hasattr(X, "tocsr") else X
+    return X.tocsr() if hasattr(X, "tocsr") else X, y
+
+
+def measure(path: Path, table: str, n_seeds: int) -> pd.Series:
+    """Percentages, as means over the seeds."""
+    X, y = read(path)
     return 100 * pd.DataFrame([TABLES[table](X, y, seed) for seed in range(n_seeds)]).mean()
 
 

@@ -2,6 +2,7 @@
 #include "bindings/graph.h"
 #include "concepts/kmeans.h"
 #include "concepts/model.h"
+#include "concepts/quick_cuts.h"
 #include "concepts/row_step.h"
 #include "concepts/start.h"
 #include "concepts/trial.h"
@@ -151,6 +152,24 @@ py::object start_from_spectrum(py::handle kernel_source, py::handle group_source
   return found;
 }
 
+py::object cuts_for_counts(py::handle source, const Array<std::int64_t>& count_array,
+                           std::uint64_t seed, int threads) {
+  const Graph affinity = as_affinity(source, source.attr("shape")[py::int_(0)].cast<Index>());
+  const auto listed = as_vector(count_array, "counts");
+  const Indices counts(listed.begin(), listed.end());
+  require(!counts.empty() && std::is_sorted(counts.begin(), counts.end()) && counts.front() >= 1 &&
+              counts.back() <= affinity.rows(),
+          "counts must rise between 1 and the number of nodes");
+  QuickCuts found;
+  released(threads, [&](const Context& context) {
+    with_team(context, start_work(0, affinity.rows(), counts.back()),
+              [&] { found = quick_cuts(context, affinity, counts, seed); });
+  });
+  py::list labels;
+  for (const Indices& each : found.labels) labels.append(to_array(each));
+  return to_struct({{"labels", labels}, {"eigenvalues", to_array(found.eigenvalues)}});
+}
+
 py::object spread_sources(py::handle affinity_source, const Array<double>& source_array,
                           double decay, int threads) {
   const auto sources = as_matrix(source_array, "sources");
@@ -272,6 +291,7 @@ void bind_concepts(py::module_& module) {
   module.def("spectral_start", &start_from_spectrum, "products"_a, "groups"_a, "spectrum"_a,
              "n_clusters"_a, "n_parts"_a, "fit_leads"_a, "threads"_a);
   module.def("rows_in_graph_order", &rows_in_graph_order);
+  module.def("quick_cuts", &cuts_for_counts);
   module.def("spread", &spread_sources);
   module.def("leading_variance", &variance_within_reach);
   module.def("try_metrics", &trials);

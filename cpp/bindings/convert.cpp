@@ -151,6 +151,16 @@ HeldRows<T>::HeldRows(py::handle samples, py::handle scaling, bool weighted) {
   set_gains(samples, unit_rows, weighted);
 }
 
+template <typename T>
+HeldRows<T>& HeldRows<T>::with_unknown(py::handle samples) {
+  const py::object given = py::getattr(samples, "unknown", py::none());
+  this->unknown = hold<double>(given, "unknown", {this->count, 1});
+  const auto is_length = [](double x) { return x >= 0 && std::isfinite(x); };
+  require(!this->unknown || std::all_of(this->unknown, this->unknown + this->count, is_length),
+          "unknown must be finite, and not negative");
+  return *this;
+}
+
 template class HeldRows<float>;
 template class HeldRows<double>;
 

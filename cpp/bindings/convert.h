@@ -108,6 +108,9 @@ class HeldRows : public Rows<T>, private Holder {
   explicit HeldRows(py::handle samples, py::handle scaling = Py_None, bool weighted = true);
   HeldRows(const HeldRows&) = delete;
 
+  // Also takes the `unknown` of samples that have one view.
+  HeldRows& with_unknown(py::handle samples);
+
  private:
   void hold_sparse(py::handle matrix, Index height, Index width);
   void set_gains(py::handle samples, const std::vector<char>& unit_rows, bool weighted);

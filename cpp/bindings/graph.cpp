@@ -50,11 +50,14 @@ namespace {
 template <typename Body>
 py::object with_metric(py::handle query_source, py::handle reference_source, bool kernel,
                        const Body& body) {
-  return with_rows(reference_source, py::none(), [&](auto zero, const auto& references) {
+  return by_dtype(values_of(reference_source), [&](auto zero) {
     using T = decltype(zero);
+    HeldRows<T> held(reference_source);
+    const Rows<T>& references = held.with_unknown(reference_source);
     const bool same = query_source.is_none();
     std::optional<HeldRows<T>> separate;
-    const Rows<T>& queries = same ? references : separate.emplace(query_source);
+    const Rows<T>& queries =
+        same ? references : separate.emplace(query_source).with_unknown(query_source);
     require_unscaled(references);
     require_unscaled(queries);
     require(queries.width() == references.width() && queries.sparse() == references.sparse(),

@@ -1,7 +1,6 @@
 #include "concepts/trial.h"
 
-#include "concepts/kmeans.h"
-#include "graph/spectrum.h"
+#include "concepts/quick_cuts.h"
 #include "linalg/cholesky.h"
 
 namespace viewfold {
@@ -65,7 +64,7 @@ Graph nearest_links(const Gram& gram, Index count) {
 }  // namespace
 
 Trial try_metric(const Context& context, Gram gram, const TrialOptions& options) {
-  const Index n = gram.rows(), k = options.clusters;
+  const Index k = options.clusters;
   centre(gram);
   if (options.ridge > 0) {
     whiten(context, gram, options.ridge);
@@ -73,15 +72,8 @@ Trial try_metric(const Context& context, Gram gram, const TrialOptions& options)
   }
   const Graph links = nearest_links(gram, options.weighting.neighbours);
   const Graph graph = affinity(context, links, Graph(), options.weighting);
-  std::mt19937_64 random(0);
-  const Index width = std::min(spectrum_width(k), n);
-  Points points =
-      leading_eigenpairs(context, graph, k, width, random).vectors.leftCols(k).cast<float>();
-  const Indices pivots = pivot_rows(context, points, k, 0);
-  for (Index i = 0; i < n; ++i) points.row(i).normalize();
-  Points centres = points(pivots, Eigen::placeholders::all);
   const double trace = gram.trace();
-  return {measure_cut(graph, lloyd(context, points, 0, centres).labels, k),
+  return {measure_cut(graph, quick_cuts(context, graph, {k}, 0).labels[0], k),
           trace * trace / std::max<double>(gram.squaredNorm(), 1e-30)};
 }
 

@@ -54,9 +54,10 @@ template <typename T>
 
 template <typename T>
 std::function<double(Index, Index)> distances(const Rows<T>& a, const Rows<T>& b) {
-  if (a.sparse()) return [&a, &b](Index i, Index j) { return sparse_distance(a, i, b, j); };
   return [&a, &b](Index i, Index j) {
-    return dense_distance(a.dense_row(i), b.dense_row(j), a.width());
+    const double known = a.sparse() ? sparse_distance(a, i, b, j)
+                                    : dense_distance(a.dense_row(i), b.dense_row(j), a.width());
+    return known + (a.unknown_at(i) + b.unknown_at(j));
   };
 }
 

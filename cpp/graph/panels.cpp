@@ -64,6 +64,9 @@ Panel::Panel(const Rows<T>& rows, Index first, Index size, const Layout& layout,
   } else {
     fill_dense(rows, layout);
   }
+  for (Index i = 0; rows.unknown && i < size; ++i) {
+    lengths_[i] += static_cast<float>(rows.unknown[first + i] * layout.scale * layout.scale);
+  }
   // A sum of m terms is off by at most m·ε/2 of the sum of their sizes, and 2|a|·|b| ≤ ‖a‖² + ‖b‖².
   // `multiply` adds up partial sums of 256 terms. The constants cover conversions and underflow.
   const Index depth = dense_.rows();

@@ -27,6 +27,9 @@ struct Rows {
   const double* root_weight = nullptr;
   const double* centre = nullptr;
   const double* scale = nullptr;
+  // For a metric alone: the squared length that a row has in a direction of its own. It stands for
+  // what the guesses in the row leave out.
+  const double* unknown = nullptr;
 
   Index width() const { return views.back(); }
   Index view_count() const { return count_parts(views); }
@@ -41,6 +44,7 @@ struct Rows {
   }
   double centre_at(Index j) const { return centre ? centre[j] : 0; }
   double scale_at(Index j) const { return scale ? scale[j] : 1; }
+  double unknown_at(Index i) const { return unknown ? unknown[i] : 0; }
 
   // Rows are short and scattered in memory, so the hardware's own prefetcher does not follow them.
   void prefetch(Index i, Index first, Index end) const {

@@ -170,6 +170,10 @@ class Cuts:  # cpp/graph/affinity.h, with an entry for each partition
 class Trials(Cuts):  # cpp/concepts/trial.h
     directions: ndarray
 
+class QuickCuts:  # cpp/concepts/quick_cuts.h
+    labels: list[ndarray]
+    eigenvalues: ndarray
+
 class Spectrum: ...  # cpp/concepts/start.h
 
 class Factorization:
@@ -208,6 +212,7 @@ def try_metrics(
     threads: int,
     /,
 ) -> Trials: ...
+def quick_cuts(affinity: Any, counts: Any, seed: int, threads: int, /) -> QuickCuts: ...
 def leading_variance(products: InnerProducts, guess: ndarray, threads: int, /) -> float: ...
 def rows_in_graph_order(groups: Groups, graph: Any, /) -> ndarray: ...
 def graph_spectrum(

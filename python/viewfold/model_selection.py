@@ -1,4 +1,4 @@
-"""The protocols of the literature: a few training samples, or a few labels, in each class."""
+"""The number of clusters, and the literature's protocols with a few samples or labels a class."""
 
 from collections.abc import Iterator
 from numbers import Integral, Real
@@ -11,8 +11,9 @@ from sklearn.utils import check_consistent_length, check_random_state, check_sca
 from viewfold._data.labels import read_full_labels
 from viewfold._data.samples import sorting_order
 from viewfold._data.tables import is_pandas
+from viewfold._estimators.cluster_count import choose_n_clusters
 
-__all__ = ["PerClassSplit", "hide_labels"]
+__all__ = ["PerClassSplit", "choose_n_clusters", "hide_labels"]
 
 
 class PerClassSplit(BaseCrossValidator):

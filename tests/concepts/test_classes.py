@@ -87,5 +87,5 @@ def test_scores_probabilities_and_predictions_agree(params, k):
 def test_the_guide_learns_from_a_bounded_share_of_many_labels():
     X, y = make_blobs([5000, 30], centers=[(0, 0), (7, 0)], random_state=0)
     model = LRCCF(random_state=0).fit(X, y)
-    assert_allclose(np.exp(model._predictor_.guide.log_shares), [1970 / 2000, 30 / 2000])
+    assert_allclose(np.exp(model._predictor_.space.guide.log_shares), [1970 / 2000, 30 / 2000])
     assert model.score(X[y == 1], y[y == 1]) > 0.9

@@ -52,7 +52,7 @@ def test_any_shape_rank_scale_and_layout(seed):
     trace = (
         n
         if params["kernel"] == "rbf"
-        else (model._predictor_.index.values.astype(float) ** 2).sum()
+        else (model._predictor_.space.index.values.astype(float) ** 2).sum()
     )
     assert np.diff(history).max() <= (1e-9, 1e-4)[seed % 2] * max(history[0], trace)
 

@@ -46,20 +46,7 @@ def test_tables_and_columns_are_aligned(kind):
         model.predict(X.iloc[:, 1:])
 
 
-def test_a_missing_view_is_refused(kind):
-    rna, lipid, y = tables()
-    whole, views = stack_views({"rna": rna, "lipid": lipid})
-    lacking, _ = stack_views({"rna": rna, "lipid": lipid.drop(7)})
-    message = r"'lipid' is missing \(all NaN\) in row 7.*LWDR"
-    with pytest.raises(ValueError, match=message):
-        fit(kind, lacking, y, views=views)
-    with pytest.raises(ValueError, match=message):
-        fit(kind, whole, y, views=views).predict(lacking)
-
-
-@pytest.mark.parametrize(
-    ("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity"), ("x", "numeric")]
-)
+@pytest.mark.parametrize(("value", "word"), [(np.inf, "infinity"), ("x", "numeric")])
 def test_a_bad_value_is_named(kind, value, word):
     rna, lipid, y = tables()
     X = pd.concat([rna, lipid], axis=1).astype({"g": object})

@@ -38,7 +38,7 @@ def whitened_products(X):
 
 @pytest.mark.parametrize("name", ["range", "cosine", "hellinger"])
 def test_whitening_is_exact_in_few_columns(name):
-    rows = LRCF(3, scaling=f"whitened {name}").fit(COUNTS)._predictor_.index.values
+    rows = LRCF(3, scaling=f"whitened {name}").fit(COUNTS)._predictor_.space.index.values
     assert_allclose(rows @ rows.T, whitened_products(BY_HAND[name](COUNTS)), atol=1e-9)
 
 
@@ -47,14 +47,16 @@ def test_whitening_is_exact_in_few_columns(name):
 def test_whitening_finds_the_leading_directions_among_many(shape, dtype):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(shape[0], 30)) / np.arange(1, 31) @ rng.normal(size=(30, shape[1]))
-    rows = LRCF(3, scaling="whitened range").fit(X.astype(dtype))._predictor_.index.values[:80]
+    rows = (
+        LRCF(3, scaling="whitened range").fit(X.astype(dtype))._predictor_.space.index.values[:80]
+    )
     assert_allclose(rows @ rows.T, whitened_products(BY_HAND["range"](X))[:80, :80], atol=0.05)
 
 
 def test_views_with_their_own_scalings_vary_equally():
     X = np.c_[COUNTS, 1e6 + 1e3 * COUNTS[:, :4]]
     model = LRCF(3, views=[20, 4], scaling=["hellinger", None]).fit(X)
-    assert_allclose(np.add.reduceat(model._predictor_.index.values.var(axis=0), [0, 20]), 1)
+    assert_allclose(np.add.reduceat(model._predictor_.space.index.values.var(axis=0), [0, 20]), 1)
 
 
 @pytest.mark.parametrize(("one_in", "is_centred"), [(7, True), (9, False)])

@@ -74,6 +74,7 @@ fixtures = {
         LRCF(3, init="random", random_state=0).fit(X.astype(np.float32)),
         new.astype(np.float32),
     ),
+    "LRCF-gaps": (LRCF(3, views=widths, random_state=0).fit(gappy), gappy[:6]),
     "LRCCF": (LRCCF(random_state=0).fit(X, few), new),
     "LRCCF-text": (LRCCF(random_state=0).fit(X, np.where(few < 0, None, names)), new),
 }

@@ -11,9 +11,8 @@ from scipy import sparse
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import with_odds
 from viewfold._data.cells import Cells
-from viewfold._data.samples import Samples, check_values, core_values, find_blanks, sorting_order
+from viewfold._data.samples import Samples, check_values, core_values, sorting_order, views_present
 from viewfold._data.tables import Table
-from viewfold._runtime.native import core
 
 # The memory that one block of rows may take, which bounds the copies made of a large table.
 _BLOCK_BYTES = 2**28
@@ -62,8 +61,7 @@ class Batches:
         views, threads, weights = self._settings.views, self._settings.threads, self._given.weights
         rows = Samples(values, views.bounds, labels=self._given.labels[span])
         if sparse.issparse(values) and np.isnan(values.data).any():  # a missing view has no zeros
-            lengths = core.scan_rows(rows, False, threads).squared_lengths
-            rows.present = find_blanks(values, views, np.isnan(lengths))[0]
+            rows.present = views_present(values, views, threads)
         rows = rows if weights[span].all() else rows[np.flatnonzero(weights[span])]
         among = None if self._settings.scaling is None else self._among(rows)
         return Cells.of(rows, among, threads)

@@ -52,7 +52,7 @@ def bridged_affinity(
     in_small = (np.bincount(components) < smallest)[components]
     small, large = np.flatnonzero(in_small), index.references[~in_small[index.references]]
     if 0 < in_small.mean() <= _MOST_IN_SMALL and len(large):
-        nearest = index.search(index.values[small], large, 1, threads)
+        nearest = index.search(index.samples[small], large, 1, threads)
         starts = np.r_[0, in_small.cumsum()]
         parts = nearest.distances.ravel(), large[nearest.indices.ravel()], starts
         matrix, components = _weighed(lengths, sparse.csr_array(parts, lengths.shape), weighting)

@@ -1,5 +1,7 @@
 """Chooses a view's scaling without labels, by clustering a few of its rows under each candidate."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -28,7 +30,7 @@ def choose_scaling(view: View, n_clusters: int) -> str | None:
     plain = [RECIPES[name]._replace(whitens=False) for name in names]
     metrics = {each: ViewMetric.of(view, each) for each in set(plain)}
     if view.width > _MOST_COLUMNS and not view.is_mostly_zero:
-        columns = _some(view.width, _MOST_COLUMNS)
+        columns = some(view.width, _MOST_COLUMNS)
         rows = measured(view.samples.values[np.ix_(np.asarray(rows.picks), columns)], view.threads)
         rows = rows[np.arange(len(rows))]  # so that no scaling overwrites them
         metrics = {each: metric.of_columns(columns) for each, metric in metrics.items()}
@@ -60,19 +62,25 @@ def _candidates(view: View) -> list[str | None]:
 def _trial_rows(view: View, n_clusters: int) -> Samples:
     """Distinct rows that are not zero. They, and so the choice, do not depend on the seed."""
     size = min(max(_ROWS, _ROWS_A_CLUSTER * n_clusters), _MOST_ROWS)
-    rows = view.samples[_some(len(view.samples), size)]
+    rows = view.samples[some(len(view.samples), size)]
     scan = core.scan_rows(rows, True, view.threads)
     distinct = np.sort(np.unique(scan.keys, return_index=True)[1])
     return rows[distinct[scan.squared_lengths[distinct, 0] > 0]]
 
 
-def _some(total: int, most: int) -> np.ndarray:
+def some(total: int, most: int) -> np.ndarray:
+    """At most so many of the numbers below `total`, the same at every call."""
     return np.sort(np.random.default_rng(0).permutation(total)[:most])
 
 
-def _gram(rows: Samples, metric: ViewMetric, threads: int) -> np.ndarray:
-    scaled = measured(metric.scale(rows, sparse.issparse(rows.values), threads)[0], threads)
-    moments = core.column_moments(scaled, None, threads)
+def centred_gram(rows: Any, threads: int) -> tuple[np.ndarray, float]:
+    """The inner products of the centred rows, divided by their variance; and that variance."""
+    moments = core.column_moments(rows, None, threads)
     # Products of rows of about unit length stay within the range of float32.
-    scale = np.full(len(moments.mean), (moments.variance.sum() or 1) ** -0.5)
-    return core.sample_grams(scaled, Scaling(None, (False,), moments.mean, scale), threads)[0]
+    scale = np.full(len(moments.mean), ((variance := moments.variance.sum()) or 1) ** -0.5)
+    scaling = Scaling(None, (False,), moments.mean, scale)
+    return core.sample_grams(measured(rows, threads), scaling, threads)[0], float(variance)
+
+
+def _gram(rows: Samples, metric: ViewMetric, threads: int) -> np.ndarray:
+    return centred_gram(metric.scale(rows, sparse.issparse(rows.values), threads)[0], threads)[0]

@@ -15,7 +15,7 @@ from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.readout import by_kmeans, by_membership
 from viewfold._cluster.settings import ConceptSettings
-from viewfold._cluster.space import Space, fit_space
+from viewfold._cluster.space import Space, Training, fit_space
 from viewfold._cluster.start import Factors, given_factors, random_factors
 from viewfold._data.kernels import Kernel
 from viewfold._data.tables import Table
@@ -28,7 +28,7 @@ class Fit(NamedTuple):
     predictor: ConceptPredictor
     found: "core.Factorization"
     start: Factors
-    space: Space
+    training: Training
     classes: np.ndarray  # each sample's most probable one
 
 
@@ -37,11 +37,12 @@ def fit_concepts(
 ) -> Fit:
     """Fit a table whose values have not been read. `codes` are class numbers, or -1 if unknown."""
     groups, kernel, threads = Groups.from_codes(codes), settings.kernel, settings.threads
-    _check_shape(table, groups, settings)
+    check_shape(table, groups, settings)
     links = None if user_graph is None else read_graph(user_graph, table.shape[0])
     start = given_factors(groups, settings) if settings.init_kind == "given" else None
 
-    space = fit_space(table, codes, settings)
+    training = fit_space(table, codes, settings)
+    space, evidence = training.space, training.evidence
     index, originals = space.index, None
     if links is None and start is None:  # the user's graph or start may tell copies apart
         originals = index.originals
@@ -57,7 +58,7 @@ def fit_concepts(
     cut, strengths = None, Strengths(0.0, 0.0)
     if start is None or settings.regularizer is not None or space.guide is not None:
         graph = NeighbourGraph.of(products.for_distances(index, kernel), links, settings)
-        cut = start_from_graph(graph, products, codes, originals, space.evidence, settings)
+        cut = start_from_graph(graph, products, codes, originals, evidence, settings)
         strengths = graph_strengths(products, cut, settings)
         start = start or cut.factors
     found = factorize(products, cut, strengths.in_fit, start, settings, progress)
@@ -65,10 +66,10 @@ def fit_concepts(
     predictor = _predictor(space, kernel, found, start.groups, cut, strengths, settings)
     classes = np.zeros(len(codes), int)
     if cut and cut.rule and predictor.classes:
-        witnesses = cut.predictors, space.evidence, predictor.classes.shares(found.v, threads)
+        witnesses = cut.predictors, evidence, predictor.classes.shares(found.v, threads)
         rule = cut.rule.with_memberships(*witnesses)
         predictor, classes = replace(predictor, rule=rule), rule.logits(*witnesses).argmax(axis=1)
-    return Fit(predictor, found, start, space, classes)
+    return Fit(predictor, found, start, training, classes)
 
 
 def _predictor(
@@ -90,10 +91,8 @@ def _predictor(
     is_random = settings.init_kind == "random"
     apart = settings.orthogonality * (found.overlaps - np.diag(found.overlaps.diagonal()))
     return ConceptPredictor(
-        metric=space.scaled.metric,
-        guide=space.guide,
+        space=space,
         kernel=kernel,
-        index=space.index,
         regularizer=settings.regularizer,
         n_neighbors=cut.n_neighbors if cut else 0,
         v=v,
@@ -122,7 +121,7 @@ def _within_distinct_rows(settings: ConceptSettings, groups: Groups) -> ConceptS
     return replace(settings, n_clusters=groups.size)
 
 
-def _check_shape(table: Table, groups: Groups, settings: ConceptSettings) -> None:
+def check_shape(table: Table, groups: Groups, settings: ConceptSettings) -> None:
     (n, width), n_clusters, views = table.shape, settings.n_clusters, settings.views
     if n_clusters > n or n == 1:
         raise ValueError(

@@ -40,7 +40,7 @@ class NeighbourGraph:
             lengths = index.for_samples(index.links(nearest, many))
         else:
             nearest, lengths, many = None, given, max(many, MOST_LINKS)
-            lengths.data = core.link_lengths(index.values, index.is_kernel, given, threads)
+            lengths.data = core.link_lengths(index.samples, index.is_kernel, given, threads)
 
         def weighed(count: int, power: float, one_way: float) -> Affinity:
             return bridged_affinity(index, lengths, Weighting(count, power, one_way), k, threads)
@@ -51,6 +51,15 @@ class NeighbourGraph:
             fewest = weighed(_FEWEST_NEIGHBOURS, *_SHARP)
             sharp = fewest if fewest.n_components == k else sharp
         return cls(index, lengths, nearest, sharp, smooth)
+
+    def among(self, rows: np.ndarray, n_clusters: int, threads: int) -> Affinity:
+        """The sharp affinity that these samples would have alone. `rows` are in rising order."""
+        index, lengths = self.index, self.lengths[rows][:, rows]
+        values = index.values[np.ix_(rows, rows) if index.is_kernel else rows]
+        unknown = None if index.unknown is None else index.unknown[rows]
+        part = NeighbourIndex.of(values, index.is_kernel, False, threads, unknown)
+        weighting = Weighting(self.sharp.neighbours, *_SHARP)
+        return bridged_affinity(part, lengths, weighting, n_clusters, threads)
 
     def judge(self, partitions: np.ndarray, n_clusters: int) -> tuple[int, float]:
         """Which of these partitions of the samples is best, and its leak in the sharp affinity."""
@@ -73,8 +82,9 @@ def _counts(n: int, n_clusters: int, asked: int | None) -> tuple[int, int]:
 
     Random points need about log n to stay connected. More than half a cluster would leave it.
     """
-    few = int(np.clip(round(2 * np.log(n)) - 4, _FEWEST_NEIGHBOURS, _MOST_SHARP))
-    many = min(2 * few, _MOST_SMOOTH, n // n_clusters // 2)
+    most = n // n_clusters // 2
+    few = max(min(round(2 * np.log(n)) - 4, _MOST_SHARP, most), _FEWEST_NEIGHBOURS)
+    many = min(2 * few, _MOST_SMOOTH, most)
     few = asked or few
     return few, max(few, many)
 

@@ -10,8 +10,8 @@ from viewfold._classify.model import Model
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import class_limit
 from viewfold._cluster.index import NeighbourIndex
-from viewfold._cluster.metric import side_by_side
-from viewfold._cluster.view_metric import measured
+from viewfold._cluster.settings import ConceptSettings
+from viewfold._cluster.view_metric import measured, side_by_side
 from viewfold._data.samples import Samples
 from viewfold._data.tables import Table
 from viewfold._runtime.native import core
@@ -34,14 +34,22 @@ class Opinion(NamedTuple):
 class Guide:
     model: Model
     log_shares: np.ndarray  # of the classes among the rows that it learned from
+    views: np.ndarray  # those that the user did not leave out
+    columns: np.ndarray | None = None  # and their columns in X, unless they are all
     gain: float = 0.0  # of its features in the metric
 
-    def read(self, table: Table, threads: int) -> Opinion:
-        features, evidence = np.empty((2, table.shape[0], len(self.log_shares)))
+    def read(self, table: Table, present: np.ndarray, threads: int) -> Opinion:
+        """It has no opinion of a row that has none of the views that it learned from."""
+        features, evidence = np.zeros((2, len(present), len(self.log_shares)))
+        rows = np.flatnonzero(present[:, self.views][:, self.model.views_seen].any(axis=1))
+        if not len(rows):
+            return Opinion(features, evidence)
+        table = _cut(table, None if len(rows) == len(present) else rows, self.columns)
         for places, predictor, _, found in self.model.groups(table, threads):
-            features[places] = found - np.exp(self.log_shares)
-            evidence[places] = core.log_probabilities(found, predictor.rule, threads)
-        return Opinion(features, evidence.clip(min=_LEAST_EVIDENCE) - self.log_shares)
+            logs = core.log_probabilities(found, predictor.rule, threads)
+            features[rows[places]] = found - np.exp(self.log_shares)
+            evidence[rows[places]] = logs.astype(float).clip(min=_LEAST_EVIDENCE) - self.log_shares
+        return Opinion(features, evidence)
 
     def shape(self, values: Any, features: np.ndarray, threads: int) -> Any:
         """Scaled samples with the features beside them. A row of zeros stays one."""
@@ -59,26 +67,39 @@ def fold_numbers(codes: np.ndarray) -> np.ndarray:
     return folds
 
 
-def fit_guide(table: Table, codes: np.ndarray, settings: Settings) -> tuple[Guide, Opinion]:
+def fit_guide(
+    table: Table, present: np.ndarray, codes: np.ndarray, asked: ConceptSettings
+) -> tuple[Guide, Opinion]:
     """The guide, with no gain yet, and its opinion of the table.
 
     The opinion of a labelled row comes from a guide that did not see it. So that row lies where a
     new sample would, and a wrong label stands out.
     """
-    folds, threads = fold_numbers(codes), settings.threads
-    rows = _bounded(codes)
+    folds, threads, settings = fold_numbers(codes), asked.threads, asked.guide
+    views, columns = np.arange(len(asked.views)), None
+    if asked.view_weights is not None and not asked.view_weights.all():
+        views = np.flatnonzero(asked.view_weights)
+        columns = np.concatenate([asked.views.positions(view) for view in views.tolist()])
+        settings = replace(settings, views=asked.views.only(views))
+    table, present = _cut(table, None, columns), present[:, views]
+    rows = _bounded(np.where(present.any(axis=1), codes, -1))
+    if len(np.unique(codes[rows])) <= codes.max():
+        raise ValueError(
+            "The labelled samples of a class have only views that view_weights leaves out. Give "
+            "one of those views a weight, or label other samples."
+        )
     guide = _fit(table, rows, codes, settings)
-    opinion = guide.read(table, threads)
+    opinion = guide.read(table, present, threads)
     settings = replace(settings, scaling=guide.model.full.scaling.name)
     for fold in range(N_FOLDS):
         held, kept = rows[folds[rows] == fold], rows[folds[rows] != fold]
         classes = np.unique(codes[kept])
         opinion.features[held], opinion.evidence[held] = 0, 0
         if len(held) and len(classes) > 1:
-            found = _fit(table, kept, codes, settings).read(table[held], threads)
+            found = _fit(table, kept, codes, settings).read(table[held], present[held], threads)
             places = np.ix_(held, classes)
             opinion.features[places], opinion.evidence[places] = found
-    return guide, opinion
+    return replace(guide, model=guide.model.to_save(False), views=views, columns=columns), opinion
 
 
 def with_gain(
@@ -116,5 +137,11 @@ def _fit(table: Table, rows: np.ndarray, codes: np.ndarray, settings: Settings) 
         weights=np.ones(len(rows)),
         classes=classes,
     )
-    model = replace(fit_table(given, settings)[0], summary=None)
-    return Guide(model, np.log(counts / len(rows)))
+    return Guide(
+        fit_table(given, settings)[0], np.log(counts / len(rows)), np.arange(len(settings.views))
+    )
+
+
+def _cut(table: Table, rows: np.ndarray | None, columns: np.ndarray | None) -> Table:
+    table = table if rows is None else table[rows]
+    return table if columns is None else table[:, columns]

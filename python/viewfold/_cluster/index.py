@@ -32,9 +32,12 @@ class NeighbourIndex:
     is_kernel: bool
     references: np.ndarray
     originals: np.ndarray  # for each sample, the first that is identical to it
+    unknown: np.ndarray | None = None  # as in `Samples`. It adds to each of a sample's distances
 
     @classmethod
-    def of(cls, values: Any, is_kernel: bool, has_unit_rows: Any, threads: int) -> Self:
+    def of(
+        cls, values: Any, is_kernel: bool, has_unit_rows: Any, threads: int, unknown: Any = None
+    ) -> Self:
         scan = core.scan_rows(values, True, threads)
         _, firsts, kinds = np.unique(scan.keys, return_index=True, return_inverse=True)
         originals = firsts[kinds]
@@ -42,7 +45,11 @@ class NeighbourIndex:
         if has_unit_rows and scan.squared_lengths.any():
             # A zero row has no direction, yet it is nearer to a unit row than most other rows are.
             is_reference &= scan.squared_lengths[:, 0] > 0
-        return cls(values, is_kernel, np.flatnonzero(is_reference), originals)
+        return cls(values, is_kernel, np.flatnonzero(is_reference), originals, unknown)
+
+    @property
+    def samples(self) -> Samples:
+        return Samples(self.values, np.array([0, self.values.shape[1]]), unknown=self.unknown)
 
     def variance(self, threads: int) -> float:
         """The mean squared distance of the samples from their mean."""
@@ -51,23 +58,26 @@ class NeighbourIndex:
         return float(core.column_moments(self.values, None, threads).variance.sum())
 
     def search(
-        self, queries: Any, among: np.ndarray, count: int, threads: int
+        self, queries: Samples | None, among: np.ndarray, count: int, threads: int
     ) -> "core.Neighbours":
         """The `count` nearest of the samples `among`. Queries of None are those samples too."""
         candidates, width = None, self.values.shape[1]
         # A query visits about 2^width leaves of a tree. A leaf costs as much as a few hundred
         # references do in a product, and building the tree as much as a few hundred queries.
         is_narrow = width < np.log2(len(among) / 256) and not sparse.issparse(self.values)
-        if is_narrow and (queries is None or queries.shape[0] > 256):
-            candidates = tree_candidates(queries, self.values[among], count, threads)
-        references = Samples(self.values, np.array([0, width]), among)
+        references = self.samples[among]
+        if is_narrow and (queries is None or len(queries) > 256):
+            points = None if queries is None else queries.copy(threads).values
+            candidates = tree_candidates(
+                points, self.values[among], count, threads, references.unknown
+            )
         return core.nearest_neighbours(
             queries, references, self.is_kernel, count, threads, candidates
         )
 
-    def nearest(self, queries: Any, count: int, threads: int) -> "core.Neighbours":
+    def nearest(self, queries: Samples | None, count: int, threads: int) -> "core.Neighbours":
         """The nearest references of the queries, or of the references themselves."""
-        n_queries = len(self.references) if queries is None else queries.shape[0]
+        n_queries = len(self.references) if queries is None else len(queries)
         count = min(count, len(self.references) - (queries is None))
         if count == 0:  # one distinct row has no neighbour
             none = np.zeros((1, 0), int)
@@ -102,23 +112,27 @@ class NeighbourIndex:
         """The links, with the local predictors' weights in place of their values."""
         most = max(count, MOST_LINKS)
         links.data = core.local_predictors(
-            queries, self.values, self.is_kernel, links, _RIDGE, most, threads
+            queries, self.samples, self.is_kernel, links, _RIDGE, most, threads
         )
         links.eliminate_zeros()
         return links
 
 
-def tree_candidates(queries: Any, references: np.ndarray, count: int, threads: int) -> np.ndarray:
+def tree_candidates(
+    queries: Any, references: np.ndarray, count: int, threads: int, unknown: Any = None
+) -> np.ndarray:
     """Pairs of each query and its nearest references, with all that tie for the last place.
 
     The core then breaks the ties as in its own search, so that the kind of search changes nothing.
     """
+    is_same = queries is None
+    queries, count = references if is_same else queries, count + is_same  # each finds itself too
+    if unknown is not None:  # A query's own is the same for all of its references.
+        references = np.column_stack([references, np.sqrt(unknown)])
+        queries = np.column_stack([queries, np.zeros(len(queries))])
     tree, pairs = KDTree(references), []
     workers = threads or core.openmp_threads() or 1
-    if queries is None:  # Each finds itself too. In the tree's order, its leaf is in the cache.
-        queries, order, count = references, tree.indices, count + 1
-    else:
-        order = np.arange(len(queries))
+    order = tree.indices if is_same else np.arange(len(queries))  # so its leaf is in the cache
     for first in range(0, len(order), _BLOCK_ROWS):
         rows, wanted = order[first : first + _BLOCK_ROWS], count + 1
         while len(rows):

@@ -17,6 +17,8 @@ from viewfold._runtime.native import core
 _CACHED_ENTRIES = 2**17
 # A local predictor costs the square of its neighbours, and gains little from more than this.
 _MOST_PREDICTORS = 8
+# If this share of the samples have guessed parts, neighbours are less sure, and it takes more.
+_GUESSED_SHARE, _MOST_AMONG_GUESSES = 0.1, 16
 # The cheapest cuts are often inside a large cluster. So the graph is also cut into some spare
 # parts, whose means then tell which of them belong together.
 _CLUSTERS_A_SPARE_PART = 4
@@ -44,7 +46,7 @@ def start_from_graph(
 ) -> GraphStart:
     """`evidence` is the guide's, if there is one. Labels that the data contradicts are not tied."""
     k, rule = settings.n_clusters, None
-    n_neighbors = settings.n_neighbors or min(graph.sharp.neighbours, _MOST_PREDICTORS)
+    n_neighbors = settings.n_neighbors or _predictor_count(graph)
     predictors = graph.predictors(n_neighbors, settings.threads)
     if evidence is not None:
         rule, codes = weigh_labels(graph, predictors, codes, evidence, settings.threads)
@@ -65,6 +67,12 @@ def start_from_graph(
     best, leak = graph.judge(np.array(found)[:, groups.rows], k)
     factors = partition_factors(found[best], groups, settings)
     return GraphStart(factors, leak, n_neighbors, predictors, rule)
+
+
+def _predictor_count(graph: NeighbourGraph) -> int:
+    if (unknown := graph.index.unknown) is not None and (unknown > 0).mean() > _GUESSED_SHARE:
+        return min(graph.smooth.neighbours, _MOST_AMONG_GUESSES)
+    return min(graph.sharp.neighbours, _MOST_PREDICTORS)
 
 
 def spectral_partitions(

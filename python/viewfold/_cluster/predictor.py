@@ -6,13 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from viewfold._cluster.classes import ClassRule
-from viewfold._cluster.guide import Guide
-from viewfold._cluster.index import NeighbourIndex
-from viewfold._cluster.metric import Metric
 from viewfold._cluster.readout import Readout
 from viewfold._cluster.regularizers import REGULARIZERS
+from viewfold._cluster.space import Space
 from viewfold._data.kernels import Kernel
-from viewfold._data.samples import read_samples
 from viewfold._data.tables import Table
 from viewfold._data.views import Views
 from viewfold._runtime.native import core
@@ -28,10 +25,8 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class ConceptPredictor:
-    metric: Metric
-    guide: Guide | None
+    space: Space
     kernel: Kernel
-    index: NeighbourIndex
     regularizer: str | None
     n_neighbors: int
     v: np.ndarray
@@ -45,14 +40,8 @@ class ConceptPredictor:
     rule: ClassRule | None
 
     def place(self, table: Table, views: Views, threads: int) -> Placed:
-        values, evidence = self.metric.apply(read_samples(table, views, threads), threads), None
-        if self.guide is not None:
-            features, evidence = self.guide.read(table, threads)
-            values = self.guide.shape(values, features, threads)
-        index, dtype = self.index, self.index.values.dtype
-        if values.dtype.itemsize > dtype.itemsize and abs(values).max() > np.finfo(dtype).max:
-            raise ValueError(f"X holds values too large for a model fitted in {dtype}. Rescale it.")
-        values = values.astype(dtype, copy=False)
+        rows, evidence = self.space.enter(table, views, threads)
+        index, values = self.space.index, rows.values
         if self.kernel.function in ("linear", "precomputed"):
             projections = core.project(values, None, self.basis, threads)
         else:
@@ -60,8 +49,8 @@ class ConceptPredictor:
             projections = np.vstack([core.project(k, None, self.basis, threads) for _, k in blocks])
         links, count = None, self.n_neighbors
         if self.regularizer is not None or self.rule is not None:
-            links = index.links(index.nearest(values, count, threads), count)
-            links = index.predictors(values, links, count, threads)
+            links = index.links(index.nearest(rows, count, threads), count)
+            links = index.predictors(rows, links, count, threads)
         return Placed(projections.astype(np.float64, copy=False), links, evidence)
 
     def features(self, placed: Placed, threads: int) -> np.ndarray:

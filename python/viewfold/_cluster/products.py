@@ -52,6 +52,7 @@ class InnerProducts:
         is_faster = kernel.function == "linear" and self.is_formed and n <= width
         if (
             is_faster
+            and index.unknown is None
             and matrix.dtype == np.float64
             and matrix.mean() < _MOST_IN_THE_MEAN * self.trace / n
         ):

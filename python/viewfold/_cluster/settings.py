@@ -21,6 +21,7 @@ class ConceptSettings:
     alpha: float
     orthogonality: float
     scaling: Any  # one name, or one for each view
+    view_weights: np.ndarray | None  # None is "auto"
     kernel: Kernel
     init_kind: str  # "spectral", "random" or "given"
     init: Any  # what was given

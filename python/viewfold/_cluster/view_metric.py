@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from viewfold._data.samples import SPARSE_SHARE, Samples
+from viewfold._data.samples import SPARSE_SHARE, Samples, sparse_values
 from viewfold._data.scaling import ROUNDING, Scaling
 from viewfold._runtime.native import core
 
@@ -168,6 +168,14 @@ def measured(values: Any, threads: int) -> Samples:
 def unit_rows(values: Any, threads: int) -> Any:
     """For a passing matrix, which may be overwritten."""
     return Scaling(None, (True,)).apply(measured(values, threads), sparse.issparse(values), threads)
+
+
+def side_by_side(blocks: list[Any]) -> Any:
+    """In the form that the core reads. A single dense block is not copied."""
+    if not any(map(sparse.issparse, blocks)):
+        return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+    blocks = [sparse.csr_array(block) for block in blocks]
+    return sparse_values(blocks[0] if len(blocks) == 1 else sparse.hstack(blocks), blocks[0].dtype)
 
 
 def _roots(samples: Samples, threads: int) -> Any:

@@ -23,6 +23,11 @@ class Repair:
     columns: np.ndarray
     fences: np.ndarray  # (2, len(columns))
 
+    @classmethod
+    def of_blanks(cls, fill: np.ndarray) -> Self:
+        """With no fences."""
+        return cls(fill, np.empty(0, int), np.empty((2, 0)))
+
     def without_gross(self, values: Any) -> Any:
         """The values with the cells beyond the fences filled. Infinity is left as an error."""
         if not len(self.columns):

@@ -107,27 +107,8 @@ class Kernel:
 
     def _named_with(self, right: Any, threads: int) -> Callable[[Any], np.ndarray]:
         gamma, profile = self.params["gamma"], KERNELS[str(self.function)]
-        if sparse.issparse(right):
-            centre, columns = None, right.T.tocsr()
-            right_squares = gamma * (right * right).sum(axis=1)
-        else:
-            # ‖l - r‖² = ‖l‖² + ‖r‖² - 2 l·r cancels far from the origin, so move it among the rows.
-            centre = right[:: len(right) // 64 + 1].mean(axis=0)
-            columns = np.subtract(right.T, centre[:, None], order="C")
-            right_squares = gamma * np.einsum("ji,ji->i", columns, columns)
-
-        def between(left: Any) -> np.ndarray:
-            if centre is None:
-                distances = (left @ columns).toarray()
-            else:
-                left = left - centre
-                distances = core.project(left, None, columns, threads)
-            distances *= -2 * gamma
-            distances += gamma * (left * left).sum(axis=1)[:, None]
-            distances += right_squares
-            return profile(np.maximum(distances, 0, out=distances))
-
-        return between
+        distances = squared_distances(right, threads, gamma)
+        return lambda left: profile(distances(left))
 
     def _own_with(self, right: Any) -> Callable[[Any], np.ndarray]:
         def between(left: Any) -> np.ndarray:
@@ -145,6 +126,31 @@ class Kernel:
             return matrix
 
         return between
+
+
+def squared_distances(right: Any, threads: int, factor: float = 1) -> Callable[[Any], np.ndarray]:
+    """A function from rows, stored as `right` is, to `factor` times their distances to those."""
+    if sparse.issparse(right):
+        centre, columns = None, right.T.tocsr()
+        right_squares = factor * (right * right).sum(axis=1)
+    else:
+        # ‖l - r‖² = ‖l‖² + ‖r‖² - 2 l·r cancels far from the origin, so move it among the rows.
+        centre = right[:: len(right) // 64 + 1].mean(axis=0)
+        columns = np.subtract(right.T, centre[:, None], order="C")
+        right_squares = factor * np.einsum("ji,ji->i", columns, columns)
+
+    def between(left: Any) -> np.ndarray:
+        if centre is None:
+            distances = (left @ columns).toarray()
+        else:
+            left = left - centre
+            distances = core.project(left, None, columns, threads)
+        distances *= -2 * factor
+        distances += factor * (left * left).sum(axis=1)[:, None]
+        distances += right_squares
+        return np.maximum(distances, 0, out=distances)
+
+    return between
 
 
 def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kernel]:

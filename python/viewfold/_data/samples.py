@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
 
-from viewfold._data.cells import Repair
+from viewfold._data.cells import Cells, Repair
 from viewfold._data.labels import joined_classes, read_classes, read_sample_weights
 from viewfold._data.tables import Table, check_same_index
 from viewfold._data.views import Views
@@ -101,9 +101,7 @@ class Samples:
         spans = [slice(*self.bounds[view : view + 2]) for view in views]
         if sparse.issparse(self.values):
             picked = self.values[rows]
-            values = _sparse_values(
-                sparse.hstack([picked[:, span] for span in spans]), picked.dtype
-            )
+            values = sparse_values(sparse.hstack([picked[:, span] for span in spans]), picked.dtype)
         else:
             values = np.concatenate([self.values[rows, span] for span in spans], axis=1)
         return replace(
@@ -141,18 +139,29 @@ def read_targets(table: Table, views: Views, X: Any, y: Any, sample_weight: Any)
     return Samples(table, views.bounds, labels=labels, weights=weights, classes=classes)
 
 
-def read_samples(table: Table, views: Views, threads: int) -> Samples:
-    """Convert and check a table that may hold no NaN."""
-    values = core_values(table, views, threads)
-    samples = check_values(values, views, threads)
+def read_samples(
+    table: Table, views: Views, repair: Repair | Literal["own"] | None, threads: int
+) -> tuple[Samples, np.ndarray]:
+    """Convert and check a whole table. Its single NaNs get the fills of `repair`, or its own means.
+
+    Also returns the share of each view's cells that were blank in each row, which is 1 if it is
+    missing.
+    """
+    values, blanks = core_values(table, views, threads), np.zeros((table.shape[0], len(views)))
+    scanned = Samples(values, views.bounds)
+    lengths = core.scan_rows(scanned, False, threads).squared_lengths
+    if (is_finite := lengths < _LARGEST_SQUARE).all():
+        samples = replace(scanned, present=is_finite, squared_lengths=lengths)
+    else:
+        scanned.present, rows, columns = find_blanks(values, views, ~is_finite)
+        np.add.at(blanks, (rows, views.bounds.searchsorted(columns, "right") - 1), 1)
+        blanks = np.where(scanned.present, blanks / views.widths, 1)
+        if len(rows) and repair:
+            repair = Cells.of(scanned, None, threads).repair if repair == "own" else repair
+            values = repair.filled(values, rows, columns)
+        samples = check_values(values, views, threads)
     samples.is_copy = not (sparse.issparse(values) or np.may_share_memory(values, table))
-    if not samples.present.all():
-        row, view = np.argwhere(~samples.present)[0]
-        raise ValueError(
-            f"View {views.names[view]!r} is missing (all NaN) in row {row} of X. Only LWDR and "
-            "LWDRCV accept missing views: drop such samples, or impute the view."
-        )
-    return samples
+    return samples, blanks
 
 
 def check_values(
@@ -191,6 +200,12 @@ def check_values(
     return Samples(values, views.bounds, None, present, np.where(present, lengths, 0), scan.keys)
 
 
+def views_present(values: Any, views: Views, threads: int) -> np.ndarray:
+    """Which views each row of `core_values` has."""
+    lengths = core.scan_rows(Samples(values, views.bounds), False, threads).squared_lengths
+    return find_blanks(values, views, np.isnan(lengths))[0]
+
+
 def find_blanks(values: Any, views: Views, doubtful: np.ndarray) -> tuple[np.ndarray, ...]:
     """Which views each row has, and the rows and the columns of the NaNs within those.
 
@@ -220,7 +235,7 @@ def core_values(table: Table, views: Views, threads: int) -> Any:
     """The table in the type and order that the core reads. Its values are not checked."""
     dtype = np.float32 if table.dtype.type is np.float32 else np.float64
     if sparse.issparse(table):
-        return _sparse_values(table if views.order is None else table[:, views.order], dtype)
+        return sparse_values(table if views.order is None else table[:, views.order], dtype)
     table = np.asarray(table, dtype)
     by_column = table.strides[0] == table.itemsize <= table.strides[1] // len(table)
     if by_column and table.flags.aligned and not table.flags.c_contiguous:
@@ -230,7 +245,7 @@ def core_values(table: Table, views: Views, threads: int) -> Any:
     return table if table.flags.c_contiguous and table.flags.aligned else np.array(table, order="C")
 
 
-def _sparse_values(table: Any, dtype: type) -> Any:
+def sparse_values(table: Any, dtype: type) -> Any:
     matrix = sparse.csr_array(table, dtype=dtype)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

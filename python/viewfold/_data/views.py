@@ -48,6 +48,16 @@ class Views:
         span = np.arange(self.bounds[view], self.bounds[view + 1])
         return span if self.order is None else self.order[span]
 
+    def feature_labels(self, view: int) -> list[Any]:
+        """The view's column labels without its name as a prefix, or else their positions in X."""
+        positions, prefix = self.positions(view), f"{self.names[view]}__"
+        labels = (positions if self.columns is None else self.columns[positions]).tolist()
+        return [each.removeprefix(prefix) if isinstance(each, str) else each for each in labels]
+
+    def only(self, views: np.ndarray) -> "Views":
+        """For a table of just these views, side by side."""
+        return Views([self.names[view] for view in views], np.cumsum([0, *self.widths[views]]))
+
     def in_user_order(self, values: np.ndarray) -> np.ndarray:
         """Put the last axis of `values`, which runs view by view, in the order of the user's X."""
         return values if self.order is None else values[..., np.argsort(self.order)]

@@ -45,6 +45,7 @@ class ConceptFactorization(Estimator):
         alpha: float = 10.0,
         orthogonality: float = 3.0,
         scaling: str | None = "auto",
+        view_weights: Any = "auto",
         kernel: Any = "linear",
         kernel_params: dict[str, Any] | None = None,
         init: Any = "spectral",
@@ -96,12 +97,15 @@ class ConceptFactorization(Estimator):
             raise ValueError(f"V must have {self._n_features_out} columns; got shape {V.shape}.")
         views = self._views_
         scaled = core.project(V, None, self.components_, check_threads(self.n_threads))
-        rebuilt = model.metric.invert(scaled if views.order is None else scaled[:, views.order])
+        rebuilt = model.space.metric.invert(
+            scaled if views.order is None else scaled[:, views.order]
+        )
         return views.in_user_order(rebuilt).astype(self.components_.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
 
     @property
@@ -134,6 +138,7 @@ class ConceptFactorization(Estimator):
             alpha=check_number("alpha", self.alpha, allow_zero=True),
             orthogonality=check_number("orthogonality", self.orthogonality, allow_zero=True),
             scaling=self.scaling,
+            view_weights=_read_view_weights(self.view_weights, views),
             kernel=Kernel.read(self.kernel, self.kernel_params, "X", "precomputed"),
             init_kind=init_kind,
             init=self.init,
@@ -166,15 +171,21 @@ class ConceptFactorization(Estimator):
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        dtype, groups, threads = predictor.index.values.dtype, fit.start.groups, settings.threads
+        dtype, groups, threads = (
+            predictor.space.index.values.dtype,
+            fit.start.groups,
+            settings.threads,
+        )
         scores = predictor.clusters.scores(found.v, found.projections, threads)
+        weights = predictor.space.metric.weights
         attributes = {
             "_predictor_": predictor,
             "labels_": scores.argmax(axis=1),
             "start_labels_": fit.start.z.argmax(axis=1)[groups.rows],
             "embedding_": _widened(found.v, n_clusters, dtype),
             "concept_weights_": _widened(found.w, n_clusters, dtype),
-            "scaling_": dict(zip(views.names, fit.space.scaled.names, strict=True)),
+            "scaling_": dict(zip(views.names, fit.training.scaled.names, strict=True)),
+            "view_weights_": weights / weights.sum(),
             "n_neighbors_": predictor.n_neighbors,
             "objective_history_": found.history.sum(axis=1),
             "objective_terms_": dict(zip(_TERMS, found.history.T.copy(), strict=True)),
@@ -182,13 +193,34 @@ class ConceptFactorization(Estimator):
             "n_iter_": len(found.history) - 1,
         }
         if settings.kernel.function == "linear":
-            concepts = views.in_user_order(fit.space.components(found.w, predictor.basis, threads))
+            concepts = views.in_user_order(
+                fit.training.components(found.w, predictor.basis, threads)
+            )
             attributes["components_"] = _widened(concepts.T, n_clusters, dtype).T.copy()
         if len(classes):
             attributes["classes_"] = classes
             attributes["transduction_"] = classes[np.where(codes >= 0, codes, fit.classes)]
             attributes["doubted_"] = (codes >= 0) & (groups.rows != codes)
         self._replace_fit(views, attributes)
+
+
+def _read_view_weights(given: Any, views: Views) -> np.ndarray | None:
+    if isinstance(given, str) and given == "auto":
+        return None
+    if hasattr(given, "items"):  # a Series too goes by name
+        given = dict(given.items())
+    elif np.ndim(given) == 1:
+        given = list(given)
+    else:
+        raise ValueError(
+            'view_weights must be "auto", a list with a number for each view, or a dict by view '
+            f"name; got {given!r:.100}."
+        )
+    each = views.for_each("view_weights", given, 1)
+    weights = np.array([check_number("view_weights", one, allow_zero=True) for one in each])
+    if not weights.any():
+        raise ValueError("view_weights leaves out every view. Give one a positive weight.")
+    return weights
 
 
 def _widened(columns: np.ndarray, n_clusters: int, dtype: Any) -> np.ndarray:

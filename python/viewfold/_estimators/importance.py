@@ -1,4 +1,4 @@
-"""How much a fitted classifier relies on each view, measured on rows it has not seen."""
+"""How much a fitted model relies on each view."""
 
 import warnings
 from typing import Any
@@ -10,14 +10,14 @@ from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from viewfold._data.params import check_count, check_scorer
-from viewfold._data.samples import core_values, find_blanks
+from viewfold._data.samples import core_values, views_present
 from viewfold._data.tables import check_same_index, read_new_table
 
 
 def view_importance(
     estimator: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     scoring: Any = None,
     n_repeats: int = 10,
@@ -25,19 +25,22 @@ def view_importance(
 ) -> Bunch:
     """Measure how far the score falls when the rows of one view are shuffled.
 
-    Unlike ``view_weights_``, this is near zero for a view of noise. Views that hold the same
-    information cover for one another, so each of them can look unimportant.
+    Without `y`, a clustering is scored by its adjusted Rand index with its own clusters of the
+    unshuffled rows. So an importance of 0 changes no cluster, and 1 leaves nothing of them.
+
+    Views that hold the same information cover for one another, so each can look unimportant.
 
     Parameters
     ----------
-    estimator : LWDR, LWDRCV or LRCCF
+    estimator : LWDR, LWDRCV, LRCF or LRCCF
         Fitted. It may be the last step of a ``Pipeline``, or the winner of a search.
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-        Held-out rows: on training rows, a view that was merely memorised looks important. A view
-        is shuffled among the rows that have it.
-    y : array-like of shape (n_samples,)
+        With `y`, held-out rows: on training rows, a view that was merely memorised looks important.
+        A view is shuffled among the rows that have it.
+    y : array-like of shape (n_samples,), default=None
+        LWDR and LWDRCV need it.
     scoring : str, callable or None, default=None
-        A scikit-learn scorer. None is accuracy.
+        A scikit-learn scorer. None is accuracy, or the adjusted Rand index for LRCF or without `y`.
     n_repeats : int, default=10
         Shuffles of each view.
     random_state : int, RandomState or None, default=0
@@ -55,21 +58,23 @@ def view_importance(
         X = estimator[:-1].transform(X) if len(estimator) > 1 else X
         estimator = estimator[-1]
     views = getattr(estimator, "_views_", None)
-    if views is None or not hasattr(estimator, "classes_"):
-        raise TypeError(
-            f"view_importance needs an LWDR, LWDRCV or LRCCF; got {type(estimator).__name__}."
+    if views is None:
+        raise TypeError(f"view_importance needs a viewfold model; got {type(estimator).__name__}.")
+    if y is None and not hasattr(estimator, "labels_"):
+        raise ValueError(
+            f"view_importance needs y, the rows' classes, for {type(estimator).__name__}."
         )
-
-    scorer = check_scorer(estimator, scoring)
-    table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(y)
+    if scoring is None and (y is None or not hasattr(estimator, "classes_")):
+        scoring = "adjusted_rand_score"
+    scorer, truth = check_scorer(estimator, scoring), estimator.predict(X) if y is None else y
+    table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(truth)
 
     def score(rows: Any) -> float:
         with warnings.catch_warnings():  # the columns are in order, and have lost their names
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             return scorer(estimator, rows, truth)
 
-    whole, everywhere = score(table), np.ones((table.shape[0], len(views)), bool)
-    present = find_blanks(core_values(table, views, 0), views, everywhere)[0]
+    whole, present = score(table), views_present(core_values(table, views, 0), views, 0)
     drops = np.empty((len(views), n_repeats))
     for view in range(len(views)):
         columns = views.positions(view)

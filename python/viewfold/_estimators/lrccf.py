@@ -70,6 +70,7 @@ class LRCCF(ClassifierMixin, ConceptFactorization):
         alpha: float = 10.0,
         orthogonality: float = 3.0,
         scaling: str | None = "auto",
+        view_weights: Any = "auto",
         kernel: Any = "linear",
         kernel_params: dict[str, Any] | None = None,
         init: Any = "spectral",

@@ -32,6 +32,8 @@ class LRCF(ClusterMixin, ConceptFactorization):
     views : list of int, dict or None, default=None
         The columns of each view: a list of widths, or a dict from a view's name to a slice,
         indices, column names or a column-name prefix. Views are scaled apart, and then joined.
+        A view that is all NaN in a row is missing, and is guessed from similar samples. A single
+        NaN gets its column's mean.
     regularizer : {"local", "laplacian", None}, default="local"
         M from local ridge predictors, or the graph's Laplacian (LCCF, with ``orthogonality=0``).
         None drops the whole bracket, which gives plain concept factorization.
@@ -48,6 +50,10 @@ class LRCF(ClusterMixin, ConceptFactorization):
         clearest clusters. Or one of None, ``"standard"``, ``"range"``, ``"pareto"``, ``"cosine"``,
         ``"hellinger"``, ``"tf-idf"``, ``"whitened range"``, ``"whitened cosine"`` and
         ``"whitened hellinger"``, for all views or for each, as in ``scaling_``.
+    view_weights : "auto", list or dict, default="auto"
+        ``"auto"`` leaves out views of noise, and keeps narrow or discrete ones from taking over;
+        with ``scaling=None`` it changes nothing. Or give what multiplies each view's variance: 0
+        leaves it out, and a view that a dict does not name has 1.
     kernel : {"linear", "rbf", "precomputed"} or callable, default="linear"
         The inner product of the fit term. All but ``"linear"`` hold an (n_samples, n_samples)
         matrix. A callable is called as ``kernel(A, B, **kernel_params)`` on blocks of scaled rows.
@@ -84,9 +90,12 @@ class LRCF(ClusterMixin, ConceptFactorization):
     concept_weights_ : ndarray of shape (n_samples, n_clusters)
         W.
     components_ : ndarray of shape (n_clusters, n_features)
-        The concepts ``Wᵀ X`` of the scaled samples, before any whitening. Linear kernel only.
+        The concepts ``Wᵀ X`` of the scaled samples, before whitening and weights.
+        Linear kernel only.
     scaling_ : dict
         Each view's scaling, by its name.
+    view_weights_ : ndarray of shape (n_views,)
+        The views' weights, which sum to one.
     n_neighbors_ : int
         Neighbours of each local predictor, or 0 if the fit needed no graph.
     objective_history_ : ndarray of shape (``n_iter_`` + 1,)

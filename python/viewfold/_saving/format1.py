@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from viewfold._cluster.donors import Donors
 from viewfold._data.cells import Cells
 from viewfold._data.samples import Samples
 
@@ -37,6 +38,8 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The same estimator in format 2."""
     if "fit_intercept" in state:  # a fit of LWDR's holds its rows, and may be a checkpoint
         state["keep_rows"] = "_fitted_" in state
+    else:
+        state["view_weights"] = "auto"
     if "_views_" not in state:
         return state  # it was not fitted
     state["_views_"] = views = _record("views", vars(state["_views_"]))
@@ -49,7 +52,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         }
     clusters, classes = state.pop("_clusters_"), state.pop("_classes_", None)
     state["_predictor_"] = _concept_predictor(state.pop("_model_"), clusters, classes)
-    return state
+    return state | {"view_weights_": np.full(len(views["names"]), 1 / len(views["names"]))}
 
 
 def _record(kind: str, *parts: dict[str, Any], **more: Any) -> dict[str, Any]:
@@ -159,21 +162,25 @@ def _concept_predictor(model: Any, clusters: Any, classes: Any) -> dict[str, Any
         "metric",
         _kept(old, "bounds is_sparse"),
         views=list(map(view_metric, range(len(old.unit)))),
+        weights=np.ones(len(old.unit)),
         joined_length=1.0 if old.unit.any() else None,  # the views' own lengths include it
     )
     is_kernel = space.kernel == "precomputed"
+    index = _record(
+        "neighbour index", _kept(space, "values references originals"), is_kernel=is_kernel
+    )
+    donors = Donors.among(np.ones((len(model.v), len(old.unit)), bool), model.v.shape[1])
     return _record(
         "concept predictor",
         _kept(model, "regularizer n_neighbors strength v basis coupling"),
-        metric=metric,
+        # It did not keep the columns' means, which would fill blank cells.
+        space=_record(
+            "space", metric=metric, repair=None, donors=_record("donors", vars(donors)), index=index
+        ),
         feature_strength=model.strength,
         feature_coupling=model.coupling,
-        guide=None,
         rule=None,
         kernel=_record("kernel", function=space.kernel, params=space.kernel_params, where="X"),
-        index=_record(
-            "neighbour index", _kept(space, "values references originals"), is_kernel=is_kernel
-        ),
         clusters=_record("readout", vars(clusters)),
         classes=classes and _record("readout", vars(classes)),
     )

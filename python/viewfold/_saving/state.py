@@ -19,11 +19,13 @@ from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
 from viewfold._classify.view_features import ViewFeatures, ViewProjection
 from viewfold._cluster.classes import ClassRule
+from viewfold._cluster.donors import Donors
 from viewfold._cluster.guide import Guide
 from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.metric import Metric
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.readout import Readout
+from viewfold._cluster.space import Space
 from viewfold._cluster.view_metric import ViewMetric
 from viewfold._data.cells import Cells, Repair
 from viewfold._data.kernels import Kernel
@@ -53,6 +55,8 @@ _RECORDS: dict[str, type] = {
     "left out": LeftOut,
     "predictor": Predictor,
     "kernel view": KernelView,
+    "space": Space,
+    "donors": Donors,
     "metric": Metric,
     "view metric": ViewMetric,
     "guide": Guide,

@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from scipy.stats import normaltest
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import silhouette_score
 from sklearn.utils import Bunch
 
 from viewfold import LRCF, plot, stack_views
@@ -133,8 +133,9 @@ def test_the_layout_of_clusters_does_not_know_them():
     drawn = [[x.get_offsets() for x in plot.clusters(m, X).collections] for m in (model, other)]
     assert [len(points) for points in drawn[0]] == np.bincount(model.predict(X)).tolist()
     assert_allclose(*(np.sort(np.vstack(each), axis=0) for each in drawn))
-    colours = np.sort(model.predict(X))
-    assert silhouette_score(np.vstack(drawn[0]), colours) < 0.2
+    # On noise it is a Gaussian cloud, where the model's own features fall into three arms.
+    assert normaltest(np.vstack(drawn[0])).pvalue.min() > 0.01
+    assert normaltest(model.embedding_).pvalue.max() < 0.01
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])

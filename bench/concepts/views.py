@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import spectral_clustering
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch, check_array
@@ -41,22 +42,20 @@ def incomplete(data: Bunch, share: float, seed: int) -> np.ndarray:
     return X
 
 
-def snf_clusters(data: Bunch, n_clusters: int, seed: int) -> np.ndarray:
-    """Similarity network fusion with snfpy's defaults, and the spectral clustering it advises."""
+def fused_affinity(data: Bunch) -> np.ndarray:
+    """Similarity network fusion with snfpy's defaults, on standardised columns."""
     import snf
-    from sklearn.cluster import spectral_clustering
 
     def renamed(*arguments: Any, force_all_finite: bool = True, **others: Any) -> Any:
         return check_array(*arguments, ensure_all_finite=force_all_finite, **others)
 
     X = StandardScaler().fit_transform(dense(data.data).astype(float))
     with patch("snf.compute.check_array", renamed):  # scikit-learn has renamed that keyword
-        fused = snf.snf(snf.make_affinity([X[:, columns] for columns in data.views.values()]))
-    return spectral_clustering(fused, n_clusters=n_clusters, random_state=seed)
+        return snf.snf(snf.make_affinity([X[:, columns] for columns in data.views.values()]))
 
 
 def peers(options: argparse.Namespace) -> None:
-    def scores(data: Bunch, seed: int) -> list[float]:
+    def scores(data: Bunch, fused: np.ndarray, seed: int) -> list[float]:
         y, k, X = data.target, len(set(data.target)), dense(data.data)
         noise = np.random.default_rng(seed).normal(size=(len(y), 50))
         views = data.views | {"noise": slice(X.shape[1], None)}
@@ -64,7 +63,7 @@ def peers(options: argparse.Namespace) -> None:
         ours += [accuracy(incomplete(data, x, seed), data.views, y, seed) for x in (0.3, 0.5)]
         rows = peer_features(Bunch(data=X, views=data.views))
         found = [peer(k, seed).fit_predict(rows) for peer in (kmeans_peer, spectral_peer)]
-        found.append(snf_clusters(data, k, seed))
+        found.append(spectral_clustering(fused, n_clusters=k, random_state=seed))
         return ours + [100 * clustering_accuracy(y, each) for each in found]
 
     titles = [
@@ -76,8 +75,12 @@ def peers(options: argparse.Namespace) -> None:
         "Spectral",
         "SNF",
     ]
-    sets = ((name, load(options.folder, name)) for name in options.sets)
-    rows = ((name, np.mean([scores(data, s) for s in options.seeds], 0)) for name, data in sets)
+
+    def means(data: Bunch) -> np.ndarray:
+        fused = fused_affinity(data)
+        return np.mean([scores(data, fused, seed) for seed in options.seeds], axis=0)
+
+    rows = ((name, means(load(options.folder, name))) for name in options.sets)
     print_with_mean(titles, rows, 1)
 
 
@@ -184,6 +187,7 @@ def main() -> None:
     arguments.add_argument("--picture", type=Path, metavar="FILE")
     options = arguments.parse_args()
     warnings.filterwarnings("ignore", module="sklearn")
+    warnings.filterwarnings("ignore", ".*have only views")
     for table in options.tables:
         print_heading(table)
         TABLES[table](options)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import pdist
 from scipy.stats import normaltest
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
@@ -171,3 +172,10 @@ def test_the_counts_curve_says_whether_to_believe_it(has_structure, title):
     ax = plot.n_clusters(Bunch(**choice, has_structure=has_structure))
     assert title in ax.get_title()
     assert_array_equal(ax.lines[1].get_xydata(), [[2, 0.5], [3, 0.9]])
+
+
+def test_pictures_do_not_depend_on_the_output_container():
+    model, X, y = cohort(3)
+    with config_context(transform_output="pandas"):
+        assert len(plot.embedding(model.transform(X), y).collections) == 3
+        assert len(plot.clusters(model, X).collections) == 3

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
 from itertools import starmap
 
 import numpy as np
@@ -48,6 +49,57 @@ def test_a_forked_child_can_fit():
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert_array_equal(pool.map_async(threaded_fit, range(2)).get(60), [wanted] * 2)
     assert_array_equal(threaded_fit(), wanted)
+
+
+# Other OpenMP runtimes to load first, such as LLVM's, or a libgomp from before GCC 9.
+RUNTIMES = [find_library("omp"), *os.environ.get("VIEWFOLD_OTHER_OPENMP", "").split(os.pathsep)]
+
+
+@linux_only
+@pytest.mark.parametrize("runtime", list(filter(None, RUNTIMES)))
+def test_a_forked_child_can_fit_under_another_runtime(runtime):
+    code = f"""
+import ctypes
+ctypes.CDLL({runtime!r}, ctypes.RTLD_GLOBAL)
+import multiprocessing, numpy as np, viewfold
+X, y = np.random.rand(900, 900), np.arange(900) % 3
+def fit(_=None):
+    return viewfold.LWDR(n_threads=2).fit(X, y).coef_
+wanted = fit()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(np.array_equal([*pool.map_async(fit, range(2)).get(30), fit()], [wanted] * 3))
+"""
+    assert python(code).stdout.strip() == "True"
+
+
+@pytest.mark.parametrize("verbose", [False, True])
+@pytest.mark.parametrize("rows", [60, 1500], ids=["short calls", "one long call"])
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_the_core(rows, verbose):
+    code = f"""
+import threading, time, warnings, numpy as np, viewfold
+warnings.simplefilter("ignore")
+X, y = np.random.rand({rows}, 1500), np.arange({rows}) % 3
+def work():
+    while True:
+        viewfold.LWDR(tol=0, max_iter={rows} // 10, verbose={verbose}).fit(X, y)
+threading.Thread(target=work, daemon=True).start()
+class Slow:  # gives the thread time to ask for the GIL while Python shuts down
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+time.slow = Slow()
+time.sleep(0.5)
+"""
+    done = python(code)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(core.openmp_threads() < 2, reason="has one thread anyway")
+def test_the_default_threads_follow_the_cpus_that_joblib_allows():
+    code = "import viewfold; viewfold.show_config()"
+    environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"}
+    command, environment["LOKY_MAX_CPU_COUNT"] = [sys.executable, "-c", code], "1"
+    assert "threads: 1\n" in subprocess.check_output(command, env=environment, text=True)
+    assert "threads: 3\n" in python(code, LOKY_MAX_CPU_COUNT="1", OMP_NUM_THREADS="3").stdout
 
 
 def test_fits_on_several_python_threads():

@@ -39,7 +39,7 @@ def test_a_list_gives_widths_and_a_dict_gives_slices():
 @pytest.mark.parametrize("second_as", [np.asfortranarray, pd.DataFrame, sparse.coo_array])
 def test_float32_is_kept_when_nothing_is_lost(first, second, joined, second_as):
     X, _ = stack_views([A.astype(first), second_as(B.astype(second))])
-    assert X.dtype == joined
+    assert (X if sparse.issparse(X) else np.asarray(X)).dtype == joined
     assert_array_equal(sparse.csr_array(X).toarray(), np.hstack([A, B.astype(second)]))
 
 
@@ -135,7 +135,7 @@ def test_a_sparse_table_stores_one_nan_for_a_missing_view():
         ([[[1, 2], [3]]], None, "differ in length"),
         ([A + 1j], None, "not numeric"),
         ([A], range(5), "5 samples"),
-        ({"t": table(A, "abcd").assign(sex=list("mfmf"))}, None, "'t'.*'sex'.*'m' in row 'a'"),
+        ({"t": table(A, "abcd").assign(sex=list("mfmf"))}, None, "'sex' of view 't'.*'m' in row 'a'"),
         ({"t": table(A, "abca")}, None, r"'t' has duplicate keys, such as \['a'\]"),
         ([table(A, "abcd")], list("aa"), "index has duplicate"),
         ([table(A, ["a", None, "b", "c"])], None, "blank key in row 1"),
@@ -153,12 +153,12 @@ def test_bad_input_names_its_cause(views, index, message):
 
 
 @pytest.mark.parametrize("keys", ["dcba", "abc", "abcde"])
-def test_a_result_without_keys_is_aligned_only_to_a_given_index(keys):
+def test_a_sparse_result_says_which_sample_each_row_is(keys):
     rna = table(np.arange(len(keys)), keys)
     words = table(B, "abcd").astype(pd.SparseDtype(float, 0))
-    for views in ([rna, words], [rna, table(A, "abcd"), np.ones(len({*keys, *"abcd"}))]):
-        with pytest.raises(ValueError, match="index="):
-            stack_views(views)
+    assert stack_views([rna, words])[0].index.tolist() == list(dict.fromkeys(keys + "abcd"))
+    with pytest.raises(ValueError, match="index="):
+        stack_views([rna, table(A, "abcd"), np.ones(len({*keys, *"abcd"}))])
     X, _ = stack_views([rna, words], index=list("ba"))
     assert_array_equal(X.toarray(), [[keys.index("b"), 2, 0], [keys.index("a"), 0, 1]])
     assert_array_equal(stack_views([table(A, "abcd"), words])[0].toarray(), np.hstack([A, B]))

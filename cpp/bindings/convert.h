@@ -137,15 +137,28 @@ py::object with_rows(py::handle samples, py::handle scaling, const Body& body,
   });
 }
 
-// Honours Ctrl-C, and calls `progress(measure)`, unless it is None, after each iteration.
-Context make_context(int threads, py::handle progress);
+// Lets go of the GIL while it lives.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil() { take_gil(); }
+
+  // Honours Ctrl-C, and calls `progress(measure)`, unless it is None, after each iteration.
+  Context context(int threads, py::handle progress) const;
+
+ private:
+  void take_gil() const;
+  void with_gil(const std::function<bool()>& succeeds) const;
+
+  PyThreadState* state_;
+};
 
 // Runs work(context) without the GIL.
 template <typename Work>
 auto released(int threads, const Work& work, py::handle progress = Py_None) {
-  const Context context = make_context(threads, progress);
-  const py::gil_scoped_release release;
-  return work(context);
+  const WithoutGil release;
+  return work(release.context(threads, progress));
 }
 
 }  // namespace viewfold::bindings

@@ -16,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace viewfold;
   prepare_for_fork();
   module.def("openmp_threads", &openmp_threads);
+  module.def("cap_default_threads", &cap_default_threads);
   module.attr("eigen_version") = EIGEN_VERSION_STRING;
   bindings::bind_rows(module);
   bindings::bind_lwdr(module);

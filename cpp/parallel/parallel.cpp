@@ -2,12 +2,18 @@
 
 #include <atomic>
 #include <exception>
+#include <limits>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
 #ifndef _WIN32
 #include <pthread.h>
+
+// Null unless the OpenMP runtime is LLVM's or Intel's.
+extern "C" [[gnu::weak]] int __kmpc_global_num_threads(void*);
 #endif
 #endif
 
@@ -41,6 +47,32 @@ class Contention {
   Clock::time_point since_, until_;
 };
 
+std::atomic<int> default_cap{std::numeric_limits<int>::max()};
+
+#ifdef _OPENMP
+// A forked child has the records of its parent's OpenMP pool but not its threads, and some runtimes
+// would wait for those for ever. So it starts threads of its own.
+bool is_forked_child = false;
+
+// Runs lead() on this thread, and help(number) on up to `threads` - 1 others. Neither may throw.
+template <typename Lead, typename Help>
+void run_together(int threads, const Lead& lead, const Help& help) {
+  if (!is_forked_child) {
+#pragma omp parallel num_threads(threads)
+    omp_get_thread_num() == 0 ? lead() : help(omp_get_thread_num());
+    return;
+  }
+  std::vector<std::thread> helpers;
+  helpers.reserve(threads);
+  try {
+    for (int number = 1; number < threads; ++number) helpers.emplace_back(help, number);
+  } catch (const std::system_error&) {  // those that did start take all the tasks
+  }
+  lead();
+  for (std::thread& helper : helpers) helper.join();
+}
+#endif
+
 }  // namespace
 
 // The threads of one OpenMP region. The first runs the caller's code, and offers loops to the rest.
@@ -57,8 +89,7 @@ class Team {
       std::exception_ptr error;
       context.team_ = &team;
       contention.start_waiting();
-#pragma omp parallel num_threads(context.threads())
-      if (omp_get_thread_num() == 0) {
+      const auto lead = [&] {
         contention.stop_waiting();
         try {
           body();
@@ -67,11 +98,12 @@ class Team {
         }
         contention.start_waiting();
         team.dismissed_ = true;
-      } else {
+      };
+      run_together(context.threads(), lead, [&](int number) {
         while (!team.dismissed_) {
-          if (!team.take_task(omp_get_thread_num() % 2)) std::this_thread::yield();
+          if (!team.take_task(number % 2)) std::this_thread::yield();
         }
-      }
+      });
       contention.stop_waiting();
       context.team_ = nullptr;
       if (error) std::rethrow_exception(error);
@@ -193,16 +225,22 @@ void parallel_parts(const Context& context, const Bounds& parts, double row_work
 
 int openmp_threads() {
 #ifdef _OPENMP
-  return omp_get_max_threads();
+  return std::min<int>(omp_get_max_threads(), default_cap);
 #else
   return 0;
 #endif
 }
 
+void cap_default_threads(int most) { default_cap = std::max(most, 1); }
+
 void prepare_for_fork() {
 #if defined(_OPENMP) && !defined(_WIN32)
-  // The child inherits the pool's records but not its threads, and would wait for them for ever.
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  // The pause spares other users of GCC's runtime the pool that we left. LLVM's renews its pool in
+  // the child by itself, unless it was paused.
+  const auto before = [] {
+    if (!__kmpc_global_num_threads) omp_pause_resource_all(omp_pause_soft);
+  };
+  pthread_atfork(before, nullptr, [] { is_forked_child = true; });
 #endif
 }
 

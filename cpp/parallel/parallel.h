@@ -78,8 +78,9 @@ void parallel_blocks(const Context& context, Index total, Index block, double wo
 void parallel_parts(const Context& context, const Bounds& parts, double row_work,
                     const std::function<void(Index)>& task);
 
-// OpenMP's current thread limit, or 0 in a build without it.
+// OpenMP's current thread limit, within any cap, or 0 in a build without it.
 int openmp_threads();
+void cap_default_threads(int most);
 
 // Lets a forked child start threads of its own. Call it once.
 void prepare_for_fork();

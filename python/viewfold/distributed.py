@@ -1,11 +1,14 @@
 """LWDR on Dask arrays and DataFrames. It needs the ``dask`` extra."""
 
-from dataclasses import replace
+import re
+from dataclasses import fields, replace
+from numbers import Integral
 from typing import Any
 
 import dask
 import dask.array
 import numpy as np
+from dask.sizeof import sizeof
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.fit import fit_summary, require_classes
@@ -13,7 +16,8 @@ from viewfold._classify.plan import open_scalings
 from viewfold._classify.routes import require_room
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, forms_for, merge, summarise
-from viewfold._data.samples import read_targets
+from viewfold._data.cells import Cells
+from viewfold._data.samples import Samples, read_targets
 from viewfold._data.tables import read_new_table
 from viewfold._data.views import resolve_views
 from viewfold._estimators.lwdr import LWDR
@@ -23,6 +27,8 @@ __all__ = ["fit"]
 
 # Summaries that one task merges, and so holds in memory at once.
 _FAN_IN = 4
+# In the names of the steps of DataFrame shuffles and joins.
+_UNORDERED = re.compile(r"^(\w+shuffle|shuffle-(partition|transfer|barrier)|\w+join(p2p)?)-")
 
 
 def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
@@ -37,8 +43,10 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         With the linear kernel. It is fitted in place. Each task runs on one thread unless
         ``n_threads`` is set, since Dask runs several at once.
     X : Dask array or DataFrame of shape (n_samples, n_features)
-    y : Dask array, Dask Series or array-like of shape (n_samples,)
-        If Dask does not know the sizes of the blocks, they must be those of ``X``.
+    y : column name, Dask array, Dask Series or array-like of shape (n_samples,)
+        A column of the DataFrame ``X`` is then no feature. After a merge or a shuffle, that is the
+        way to keep the labels with their rows. If Dask does not know the sizes of the blocks, they
+        must be those of ``X``.
     sample_weight : like ``y``, default=None
 
     Returns
@@ -51,7 +59,11 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         raise TypeError(
             "X must be a 2-D Dask array or a Dask DataFrame. For others, call estimator.fit."
         )
-    columns = None if isinstance(X, dask.array.Array) else np.array(X.columns, object)
+    given = {"y": y, "sample_weight": sample_weight}
+    columns, named = None, {}
+    if not isinstance(X, dask.array.Array):
+        named = {name: x for name, x in given.items() if _names_a_column(x, X, name)}
+        columns = np.array(X.columns.drop(list(named.values())), object)
     if columns is None and np.isnan(X.shape[1]):
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes() first.")
     shape: Any = X.shape if columns is None else (np.nan, len(columns))
@@ -64,12 +76,14 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
 
     whole_rows = X if columns is not None else X.rechunk({1: -1})
     blocks = list(np.ravel(whole_rows.to_delayed(optimize_graph=False)))
-    labels = _matching_blocks(y, X, len(blocks), "y")
-    weights = (
-        [None] * len(blocks)
-        if sample_weight is None
-        else _matching_blocks(sample_weight, X, len(blocks), "sample_weight")
+    labels, weights = (
+        [block[named[name]] for block in blocks]
+        if name in named
+        else _matching_blocks(values, X, blocks, name)
+        for name, values in given.items()
     )
+    if named:
+        blocks = [block.drop(columns=list(named.values())) for block in blocks]
     job = dask.delayed(replace(settings, threads=settings.threads or 1), traverse=False)
     parts = [
         dask.delayed(_summarise_block)(job, i, *block)
@@ -91,8 +105,19 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
     return estimator
 
 
-def _matching_blocks(values: Any, X: Any, count: int, name: str) -> list[Any]:
-    """One delayed block of `values` for each block of rows of X."""
+def _names_a_column(given: Any, X: Any, name: str) -> bool:
+    """A number is a column's name as y, and one weight for all rows as sample_weight."""
+    if not (isinstance(given, str) or (name == "y" and isinstance(given, Integral))):
+        return False
+    if given not in X.columns:
+        raise ValueError(f"{name}={given!r} is not among the columns of X: {list(X.columns[:10])}.")
+    return True
+
+
+def _matching_blocks(values: Any, X: Any, own: list[Any], name: str) -> list[Any]:
+    """One delayed block of `values` for each of X's `own` blocks of rows."""
+    if values is None:
+        return [None] * len(own)
     sizes = X.chunks[0] if isinstance(X, dask.array.Array) else (np.nan,)
     if not dask.is_dask_collection(values):
         if np.isnan(sizes).any():
@@ -109,11 +134,31 @@ def _matching_blocks(values: Any, X: Any, count: int, name: str) -> list[Any]:
             raise ValueError(f"X has {X.shape[0]} rows, but {name} has {values.shape[0]}.")
         values = values.rechunk({0: sizes})
     blocks = list(np.ravel(values.to_delayed(optimize_graph=False)))
-    if len(blocks) != count:
+    if len(blocks) != len(own):
         raise ValueError(
-            f"X has {count} blocks of rows, but {name} has {len(blocks)}. Divide them alike."
+            f"X has {len(own)} blocks of rows, but {name} has {len(blocks)}. Divide them alike."
+        )
+    if _shuffles(blocks[0]) != _shuffles(own[0]):
+        raise ValueError(
+            f"X and {name} do not come from one run of a merge or shuffle, which leaves rows in "
+            "another order each time. Pass the whole DataFrame as X, and the name of its column "
+            f"as {name}."
         )
     return blocks
+
+
+def _shuffles(block: Any) -> set[str]:
+    """The steps before a block that may order its rows as they happen to arrive."""
+    steps = {key[0] if isinstance(key, tuple) else key for key in block.dask}
+    return {step for step in steps if _UNORDERED.search(step)}
+
+
+@sizeof.register(Summary)
+@sizeof.register(Samples)
+@sizeof.register(Cells)
+def _size(record: Any) -> int:
+    """By which Dask places summaries, and spills them to disk."""
+    return sum(sizeof(getattr(record, field.name)) for field in fields(record))
 
 
 def _summarise_block(

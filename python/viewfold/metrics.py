@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.utils import check_consistent_length
 
+from viewfold._data.frames import check_same_index
 from viewfold._data.labels import read_full_labels
 
 __all__ = ["clustering_accuracy"]
@@ -31,6 +32,7 @@ def clustering_accuracy(labels_true: Any, labels_pred: Any) -> float:
     >>> clustering_accuracy(["a", "a", "b", "b"], [1, 1, 0, 1])
     0.75
     """
+    check_same_index(labels_true, labels_pred, "labels_pred", "labels_true")
     _, classes = read_full_labels(labels_true, "labels_true")
     _, clusters = read_full_labels(labels_pred, "labels_pred")
     check_consistent_length(classes, clusters)

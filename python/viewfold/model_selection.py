@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
+from viewfold._data.frames import is_pandas
 from viewfold._data.labels import read_full_labels
 from viewfold._data.samples import sorting_order
-from viewfold._data.tables import is_pandas
 from viewfold._estimators.cluster_count import choose_n_clusters
 
 __all__ = ["PerClassSplit", "choose_n_clusters", "hide_labels"]

@@ -129,3 +129,11 @@ def test_features_serve_a_classifier_as_well_as_nmfs():
         voter = KNeighborsClassifier().fit(model.fit(X[::2]).transform(X[::2]), y[::2])
         scores.append(voter.score(model.transform(X[1::2]), y[1::2]))
     assert scores[0] >= scores[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_abundant_genes_do_not_hide_the_others(seed):
+    rng, y = np.random.default_rng(seed), np.arange(90) % 3
+    logs = rng.normal(4, 2.5, 300) + 0.3 * rng.normal(size=(3, 300))[y]
+    counts = rng.poisson(np.exp(logs + 0.5 * rng.normal(size=(90, 300))))
+    assert adjusted_rand_score(y, LRCF(3, random_state=0).fit_predict(counts)) > 0.9

@@ -57,6 +57,10 @@ def test_noise_has_no_structure(name, width):
     assert not choose(NOISE[name](np.random.default_rng(width), (300, width))).has_structure
 
 
+def test_a_handful_of_samples_can_have_structure():
+    assert choose(blobs(3, 15, 30)[0], 4).has_structure
+
+
 def test_gaps_in_noise_are_no_structure():
     X = np.random.default_rng(0).normal(size=(240, 60))
     X[:80, :20] = X[80:140, 40:] = np.nan

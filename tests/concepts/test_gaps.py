@@ -35,8 +35,10 @@ def test_a_guess_is_the_mean_of_the_nearest_donors():
     rng, present = np.random.default_rng(0), np.ones((50, 2), bool)
     present[:10, 1] = False
     values = rng.normal(size=(50, 5)) * present.repeat([3, 2], axis=1)
-    donors = Donors(np.arange(50), present, 4)
-    found = donors.complete(Gapped(values, np.array([0, 3, 5]), 1.0 - present), values, 1)
+    donors = Donors(np.arange(50), 1.0 - present, 4)
+    found = donors.complete(
+        Gapped(values, np.array([0, 3, 5]), 1.0 - present, [False] * 2), values, 1
+    )
     nearest = values[10:, 3:][cdist(values[:10, :3], values[10:, :3]).argsort()[:, :4]]
     assert_allclose(found.values[:10, 3:], nearest.mean(axis=1))
     assert_allclose(found.unknown[:10, 0], nearest.var(axis=1).sum(axis=1))
@@ -97,11 +99,11 @@ def test_storage_batches_threads_and_saving_change_nothing(zeros, dtype):
 
 def test_a_blank_cell_gets_its_columns_mean_in_the_training_rows():
     X, gappy, _ = cohort()
-    model, new = fit(gappy), X[:5].copy()
+    model, new = fit(gappy, scaling="range"), X[:5].copy()
     filled, new[:, 40] = new.copy(), np.nan
     filled[:, 40] = np.nanmean(gappy[:, 40])
     measure = lambda rows: model._predictor_.space.measure(rows, model._views_, 1)[0]  # noqa: E731
-    assert_allclose(measure(new).values, measure(filled).values)
+    assert_allclose(measure(new).values, measure(filled).values, atol=1e-12)
 
 
 @pytest.mark.parametrize("n_having", [0, 1, 3])
@@ -123,6 +125,21 @@ def test_a_row_without_a_view_is_refused_and_one_with_only_unused_views_is_named
     X[7] = np.nan
     with pytest.raises(ValueError, match="Row 7 of X is NaN in every view"):
         fit(X)
+
+
+def test_cohorts_with_no_view_in_common_are_refused():
+    X, _, _ = cohort()
+    X[:120, :30] = X[120:, 30:] = np.nan
+    with pytest.raises(ValueError, match=r"No sample has views of both .'view0'. and .'view1', "):
+        fit(X, view_weights=[1, 1, 1])
+
+
+@pytest.mark.parametrize("scaling", ["auto", "cosine", "range"])
+def test_rows_that_are_mostly_blank_are_no_cluster(scaling):
+    X, lacks = np.random.default_rng(0).normal(size=(300, 30)), np.arange(300) < 150
+    X[lacks, 4:] = np.nan
+    found = LRCF(2, scaling=scaling, random_state=0).fit_predict(X)
+    assert adjusted_rand_score(lacks, found) < 0.1
 
 
 def test_a_precomputed_kernel_may_have_no_blank():

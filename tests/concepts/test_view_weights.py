@@ -9,7 +9,7 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from viewfold import LRCCF, LRCF, LWDR, stack_views, view_importance
-from viewfold._cluster.view_weights import _dependence, _unbiased
+from viewfold._cluster.view_evidence import dependence, unbiased
 from viewfold.model_selection import hide_labels
 
 Y = np.arange(240) % 3
@@ -32,6 +32,14 @@ INTRUDERS = {
     "age and sex": lambda rng: np.c_[rng.normal(60, 10, 240), rng.integers(2, size=240)],
     "one-hot sites": lambda rng: np.eye(12)[rng.integers(12, size=240)],
     "rare mutations": lambda rng: 1.0 * (rng.random((240, 40)) < 0.02),
+    "age in steps": lambda rng: 5 * rng.integers(4, 18, 240),
+    "pack-years": lambda rng: rng.exponential(size=240) * (rng.random(240) < 0.5),
+    "coded blanks": lambda rng: np.where(rng.random(240) < 0.05, 999, rng.normal(60, 10, 240)),
+    "noise far from zero": lambda rng: rng.normal(5, 1, size=(240, 10)),
+    "several categories": lambda rng: np.hstack(
+        [np.eye(k)[rng.integers(k, size=240)] for k in (2, 4, 6, 3, 5)]
+    ),
+    "height and weight": lambda rng: rng.normal(size=(240, 1)) + rng.normal(size=(240, 2)),
     "constant": lambda rng: np.ones((240, 3)),
 }
 
@@ -46,9 +54,33 @@ def test_an_unrelated_view_changes_no_cluster(name, n_assays):
     assert adjusted_rand_score(model.labels_, fit(assays).labels_) > 0.98
 
 
-def test_a_view_whose_rows_are_out_of_order_is_left_out():
+def test_a_cloud_of_correlated_columns_is_left_out_beside_views_that_agree():
     rng = np.random.default_rng(0)
-    assert fit([assay(rng), assay(rng), rng.permutation(assay(rng))]).view_weights_[2] == 0
+    cloud = rng.normal(size=(240, 4)) @ rng.normal(size=(4, 30)) + rng.normal(size=(240, 30))
+    assert fit([assay(rng), assay(rng), cloud + 50]).view_weights_[2] == 0
+
+
+def test_views_that_share_only_a_nuisance_do_not_push_out_the_clusters():
+    rng = np.random.default_rng(0)
+    pair = 0.5 * rng.normal(size=(240, 1)) + rng.normal(size=(2, 240, 20))
+    assert adjusted_rand_score(Y, fit([assay(rng, signal=1), *pair]).labels_) > 0.95
+
+
+def test_many_binary_measurements_are_a_view_like_any_other():
+    rng = np.random.default_rng(0)
+    symptoms = rng.random((240, 60)) < rng.choice([0.1, 0.7], (3, 60))[Y]
+    assert_array_equal(fit([symptoms, INTRUDERS["height and weight"](rng)]).view_weights_, [1, 0])
+
+
+def test_a_view_for_each_column_is_as_good_as_one_view():
+    X = assay(np.random.default_rng(4), 40, 0.7)
+    assert adjusted_rand_score(Y, fit(list(X.T)).labels_) > 0.9
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_dozen_samples_are_not_clustered_by_sex(seed):
+    rng = np.random.default_rng(seed)
+    assert fit([assay(rng)[:12], rng.integers(2, size=12)]).view_weights_[0] > 0.6
 
 
 def test_sex_that_the_assays_do_show_still_does_not_take_over():
@@ -88,8 +120,8 @@ def test_two_views_that_part_the_samples_differently_both_stay():
 
 def test_dependence_between_independent_columns_is_a_standard_score():
     rng = np.random.default_rng(0)
-    grams = [_unbiased(x @ x.T) for x in rng.normal(3, 1, size=(400, 40, 300))]
-    scores = [_dependence(a, b) for a, b in zip(grams[::2], grams[1::2], strict=True)]
+    grams = [unbiased(x @ x.T) for x in rng.normal(3, 1, size=(400, 40, 300))]
+    scores = [dependence(a, b) for a, b in zip(grams[::2], grams[1::2], strict=True)]
     assert abs(np.mean(scores)) < 0.25
     assert 0.8 < np.std(scores) < 1.2
 
@@ -156,3 +188,10 @@ def test_importance_needs_no_labels(kind):
     assert_allclose(found.importances_mean, [1, 0], atol=0.05)
     with pytest.raises(ValueError, match="needs y"):
         view_importance(LWDR(views).fit(X, Y), X)
+
+
+def test_importance_without_labels_sees_the_clusters_that_have_no_class():
+    rng, partial = np.random.default_rng(0), np.where(np.isin(np.arange(240), [0, 3]), 0, -1)
+    X, views = stack_views([assay(rng, signal=1), rng.normal(size=(240, 20))])
+    model = LRCCF(3, views=views, random_state=0).fit(X, partial)
+    assert_allclose(view_importance(model, X, n_repeats=1).importances_mean, [1, 0], atol=0.05)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.distributed import Client, LocalCluster
+from dask.sizeof import sizeof
 from joblib import parallel_config
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
@@ -117,3 +118,48 @@ def test_a_model_passes_through_dask_whole():
     model = LWDR(widths).fit(X, y)
     (found,) = dask.compute({"model": model, "sum": da.ones(2).sum()}, scheduler="synchronous")
     assert_array_equal(found["model"].predict(X), model.predict(X))
+
+
+def merged_table():
+    """Labels and features from two frames. The merge leaves its rows in no fixed order."""
+    rng, y = np.random.default_rng(0), np.arange(900) % 3
+    frame = pd.DataFrame(rng.normal(size=(900, 4)) + 6 * np.eye(3, 4)[y]).add_prefix("g")
+    labels = pd.DataFrame({"y": y, "w": 1.0 + y})
+    left, right = (dd.from_pandas(each.reset_index(), 5) for each in (frame, labels))
+    return left.merge(right, on="index").drop(columns="index"), frame, y
+
+
+def test_labels_and_weights_may_be_columns():
+    table, frame, y = merged_table()
+    model = distributed.fit(LWDR(**TIGHT), table, "y", "w")
+    assert_close(model.coef_, LWDR(**TIGHT).fit(frame, y, 1.0 + y).coef_, 1e-6)
+    with pytest.raises(ValueError, match="'label' is not among the columns"):
+        distributed.fit(LWDR(), table, "label")
+
+
+def test_parts_taken_separately_from_a_merge_are_paired_or_refused():
+    table, frame, y = merged_table()
+    with dask.config.set({"dataframe.shuffle.method": "disk"}):
+        for X, labels in [
+            (table[list(frame)], table.y),
+            (table[list(frame)].values, table.y.values),
+        ]:
+            with pytest.raises(ValueError, match="one run of a merge"):
+                distributed.fit(LWDR(), X, labels)
+    held = table.persist()
+    assert (
+        distributed.fit(LWDR(), held[list(frame)].values, held.y.values).score(frame.values, y)
+        > 0.99
+    )
+
+
+def test_an_empty_partition_predicts():
+    _, frame, y = merged_table()
+    model, rows = LWDR().fit(frame, y), dd.from_pandas(frame, 5)
+    found = rows.map_partitions(lambda part: part.loc[400:]).map_partitions(model.predict).compute()
+    assert np.array_equal(found, model.predict(frame[400:]))
+
+
+def test_dask_knows_the_size_of_a_summary():
+    X = np.random.default_rng(0).normal(size=(100, 2000))
+    assert X.nbytes < sizeof(LWDR().fit(X, np.arange(100) % 2)._model_.summary) < 1.2 * X.nbytes

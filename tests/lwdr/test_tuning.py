@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_circles
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
 from viewfold import LWDR, LWDRCV
@@ -117,3 +118,37 @@ def test_a_bad_list_is_named(params):
     X, y, widths = make_views()
     with pytest.raises(ValueError, match=f"^{next(iter(params))}"):
         LWDRCV(widths, **params).fit(X, y)
+
+
+class BySite:
+    """A splitter that reads a column of X, and the labels by their names."""
+
+    def split(self, X, y, groups=None):
+        assert set(y) == {"a", "b"}
+        for site in (0, 1):
+            yield (X.site != site).to_numpy(), np.flatnonzero(X.site == site).tolist()
+
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return 2
+
+
+@pytest.mark.filterwarnings("ignore:The scorer")
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "neg_log_loss",
+        make_scorer(lambda truth, found: (truth == found).mean()),
+        lambda model, X, y: model.beta + (model.predict(X.loc[y.index]) == y).mean(),
+    ],
+)
+def test_splitters_and_scorers_get_what_a_grid_search_gives_them(scoring, weighted):
+    rng, y = np.random.default_rng(0), pd.Series(["a", "b"] * 30, range(100, 160))
+    X = pd.DataFrame(rng.normal(size=(60, 5)), y.index).add(y == "a", axis=0).add_prefix("g")
+    X["site"], betas = np.arange(60) // 30, [0.1, 3]
+    weights = {"sample_weight": rng.integers(1, 4, 60)} if weighted else {}
+    grid = {"scalings": ["standard"], "alphas": [0.1], "betas": betas, "kernels": ["linear"]}
+    ours = LWDRCV(cv=BySite(), scoring=scoring, **grid, **TIGHT).fit(X, y, **weights)
+    plain = LWDR(scaling="standard", alpha=0.1, **TIGHT)
+    theirs = GridSearchCV(plain, {"beta": betas}, cv=BySite(), scoring=scoring).fit(X, y, **weights)
+    assert_close(*(each.cv_results_["mean_test_score"] for each in (ours, theirs)), 1e-4)

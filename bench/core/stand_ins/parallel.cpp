@@ -45,6 +45,7 @@ void parallel_parts(const Context& context, const Bounds& parts, double row_work
 }
 
 int openmp_threads() { return omp_get_max_threads(); }
+void cap_default_threads(int) {}
 void prepare_for_fork() {}
 
 }  // namespace viewfold

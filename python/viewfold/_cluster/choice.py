@@ -19,6 +19,8 @@ _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 10
 _LEAST_LEAK = 5e-4
 # Any cloud in d directions has a cut whose leak is in proportion to d, and a line a cheaper one.
 _LINE_COST = 0.1
+# If this share of the columns hold the values, a trial would see only those, and cut them cheaply.
+_FEW_COLUMNS = 1 / 8
 
 
 def choose_scaling(view: View, n_clusters: int) -> str | None:
@@ -53,19 +55,34 @@ def _candidates(view: View) -> list[str | None]:
     if view.is_mostly_zero:
         holds_counts = has_roots and not (view.entries % 1).any()
         return [*by_direction, *["tf-idf"] * holds_counts, None, "range"]
+    names = [None, "range", *by_direction]
+    if has_roots and _is_lopsided(view.survey.mean) and _is_lopsided(view.survey.high):
+        names = ["range", "hellinger"]
     # In fewer columns the average direction is above the ridge, and noise would be evened out too.
     if view.width * WHITENING_RIDGE < 1:
-        return [None, "range", *by_direction]
-    return [None, "range", *by_direction, "whitened range", f"whitened {by_direction[0]}"]
+        return names
+    return [*names, "whitened range", f"whitened {by_direction[0]}"]
+
+
+def _is_lopsided(sizes: np.ndarray) -> bool:
+    """Whether a few columns outweigh the rest, as raw counts and mixed units make them do."""
+    squares = np.square(sizes / (sizes.max() or 1))
+    return bool(squares.sum() ** 2 < _FEW_COLUMNS * len(sizes) * np.square(squares).sum())
 
 
 def _trial_rows(view: View, n_clusters: int) -> Samples:
     """Distinct rows that are not zero. They, and so the choice, do not depend on the seed."""
     size = min(max(_ROWS, _ROWS_A_CLUSTER * n_clusters), _MOST_ROWS)
     rows = view.samples[some(len(view.samples), size)]
-    scan = core.scan_rows(rows, True, view.threads)
+    distinct, squared_lengths = distinct_rows(rows, view.threads)
+    return rows[distinct[squared_lengths > 0]]
+
+
+def distinct_rows(rows: Any, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first of each set of identical rows, in order, and their squared lengths."""
+    scan = core.scan_rows(rows, True, threads)
     distinct = np.sort(np.unique(scan.keys, return_index=True)[1])
-    return rows[distinct[scan.squared_lengths[distinct, 0] > 0]]
+    return distinct, scan.squared_lengths[distinct, 0]
 
 
 def some(total: int, most: int) -> np.ndarray:

@@ -8,7 +8,9 @@ from scipy.fft import dctn
 from viewfold._cluster.affinity import Weighting
 from viewfold._runtime.native import core
 
-_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 15
+_FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS = 2, 15
+# More clusters than this need that many rows each. In fewer, chance decides too much.
+_FEW_CLUSTERS, _ROWS_A_CLUSTER = 4, 12
 _N_CLOUDS = 2
 # So few rows cannot tell a leak below this from none.
 _LEAST_LEAK = 5e-4
@@ -29,8 +31,9 @@ def has_clusters(gram: np.ndarray, counts: Iterable[int], threads: int, ridge: f
     gram = gram - means - means[:, None] + means.mean()
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (_N_CLOUDS, n))
     clouds = [dctn(gram * np.outer(each, each), norm="ortho") for each in signs]
-    for k in counts:
-        if (neighbours := min(n // k // 2, _MOST_NEIGHBOURS)) < _FEWEST_NEIGHBOURS:
+    for k in {min(count, max(_FEW_CLUSTERS, n // _ROWS_A_CLUSTER)) for count in counts}:
+        neighbours = min(n // k // 2, n // 2 - 1, _MOST_NEIGHBOURS)
+        if neighbours < _FEWEST_NEIGHBOURS:
             continue
         trials = [(each, ridge) for each in (gram, *clouds)]
         found = core.try_metrics(trials, k, Weighting(neighbours, 1, 1), threads)

@@ -25,6 +25,7 @@ class Gapped(NamedTuple):
     values: Any
     bounds: np.ndarray  # of the views that have weight
     blanks: np.ndarray  # (n_samples, n_views): the share of its cells that are blank, or 1 for all
+    has_unit_rows: list[bool]
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,20 @@ class Donors:
     """A bounded subsample of the training samples."""
 
     rows: np.ndarray
-    present: np.ndarray  # (len(rows), n_views)
+    blanks: np.ndarray  # theirs, as in `Gapped`
     count: int  # in each guess
 
     @classmethod
-    def among(cls, present: np.ndarray, n_clusters: int) -> Self:
-        order = np.random.default_rng(0).permutation(len(present))
+    def among(cls, blanks: np.ndarray, n_clusters: int) -> Self:
+        order, present = np.random.default_rng(0).permutation(len(blanks)), blanks < 1
         ranks = np.where(present[order], present[order].cumsum(axis=0), np.inf)
         rows = np.sort(order[(ranks <= max(_DONORS, _DONORS_A_CLUSTER * n_clusters)).any(axis=1)])
         count = np.clip(len(rows) // n_clusters // 4, _FEWEST_IN_A_GUESS, _MOST_IN_A_GUESS)
-        return cls(rows, present[rows], int(count))
+        return cls(rows, blanks[rows], int(count))
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.blanks < 1
 
     def complete(self, gapped: Gapped, training: Any, threads: int) -> Samples:
         """The samples with their guesses, and the squared length that these leave `unknown`.
@@ -49,22 +54,28 @@ class Donors:
         A mean is shorter than the rows that it stands for. If that length did not count in their
         distances, the samples that lack a view would be one another's neighbours.
         """
-        values, bounds, blanks = gapped
+        values, bounds, blanks, _ = gapped
         if not blanks.any():
             return Samples(values, bounds[[0, -1]])
         spans, pool = [slice(*ends) for ends in pairwise(bounds)], training[self.rows]
-        pools = [pool[self.present[:, view], span] for view, span in enumerate(spans)]
-        lacks, unknown, guesses = blanks == 1, np.zeros(len(blanks)), []
-        mixtures = self._mixtures([values[:, span] for span in spans], ~lacks, pools, threads)
-        for view, (mixture, pool) in enumerate(zip(mixtures, pools, strict=True)):
-            guesses.append(guess := side_by_side([mixture.astype(pool.dtype) @ pool]))
+        pools = [pool[having, span] for having, span in zip(self.present.T, spans, strict=True)]
+        blocks, lacks = [values[:, span] for span in spans], blanks == 1
+        unknown = np.zeros(len(blanks))
+        for view, mixture in enumerate(self._mixtures(blocks, ~lacks, pools, threads)):
+            pool, shares = pools[view], blanks[:, view]
+            guess = side_by_side([mixture.astype(pool.dtype) @ pool])
             before, after = (measured(x, threads).squared_lengths[:, 0] for x in (pool, guess))
             variance = core.column_moments(pool, None, threads).variance.sum()
-            unknown += np.where(
-                lacks[:, view], mixture @ before - after, blanks[:, view] * variance
-            )
-        whole = side_by_side([values + side_by_side(guesses)])
-        return Samples(whole, bounds[[0, -1]], unknown=unknown.clip(min=0)[:, None])
+            if gapped.has_unit_rows[view]:  # which stretched the other cells over the blank ones
+                lost = shares * min(variance / (before.mean() or 1), 1)
+                blocks[view] = (
+                    sparse.diags_array(np.sqrt(1 - lost).astype(pool.dtype)) @ blocks[view]
+                )
+            else:
+                variance /= 1 - self.blanks[self.present[:, view], view].mean()
+            unknown += np.where(lacks[:, view], mixture @ before - after, shares * variance)
+            blocks[view] = blocks[view] + guess
+        return Samples(side_by_side(blocks), bounds[[0, -1]], unknown=unknown.clip(min=0)[:, None])
 
     def _mixtures(
         self, blocks: list[Any], present: np.ndarray, pools: list[Any], threads: int

@@ -110,6 +110,8 @@ def read_graph(graph: Any, n: int) -> Any:
         entries = sparse.coo_array(graph)
         if not np.isfinite(entries.data).all():
             raise ValueError("graph contains NaN or infinity. Leave out the links that are absent.")
+        if getattr(graph, "format", None) == "bsr":  # its blocks are padded with zeros
+            entries.eliminate_zeros()
         rows, columns = entries.row, entries.col
     else:
         raise ValueError(

@@ -9,6 +9,7 @@ from scipy import sparse
 from viewfold._cluster.choice import choose_scaling
 from viewfold._cluster.donors import Gapped
 from viewfold._cluster.settings import ConceptSettings
+from viewfold._cluster.view_evidence import ScaledView
 from viewfold._cluster.view_metric import (
     RECIPES,
     Recipe,
@@ -18,7 +19,7 @@ from viewfold._cluster.view_metric import (
     side_by_side,
     unit_rows,
 )
-from viewfold._cluster.view_weights import ScaledView, weigh_views
+from viewfold._cluster.view_weights import weigh_views
 from viewfold._data.samples import SPARSE_SHARE, Samples
 from viewfold._data.scaling import SCALINGS, Scaling
 from viewfold._runtime.native import core
@@ -54,7 +55,8 @@ class Metric:
             if (lacks := blanks == 1).any():  # leave room for the guesses
                 room = np.sqrt(np.average(~lacks, axis=1, weights=self.weights[used]))
                 values = side_by_side([sparse.diags_array(room.astype(values.dtype)) @ values])
-        return Gapped(values, np.cumsum([0, *(part.shape[1] for part in parts)]), blanks)
+        is_unit = [self.views[view].unit or self.views[view].whitening is not None for view in used]
+        return Gapped(values, np.cumsum([0, *(part.shape[1] for part in parts)]), blanks, is_unit)
 
     def invert(self, scaled: np.ndarray) -> np.ndarray:
         """Undo all but the whitening and the weights."""
@@ -98,7 +100,7 @@ def fit_metric(
         if not len(view.samples):
             names[position], nothing = None, view.samples.values
             metrics.append(ViewMetric.of(view, Recipe()))
-            stages.append(ScaledView(nothing, nothing))
+            stages.append(ScaledView(nothing, nothing, False))
             continue
         view = _stored(view, is_sparse)
         if names[position] == "auto":
@@ -114,7 +116,7 @@ def fit_metric(
             metric = replace(metric, gain=1 / np.sqrt(variance or 1))
             rows *= rows.dtype.type(metric.gain)
         metrics.append(metric)
-        stages.append(ScaledView(rows, metric.whiten(rows, threads)))
+        stages.append(ScaledView(rows, metric.whiten(rows, threads), metric.unit))
 
     weights = settings.view_weights
     if weights is None:

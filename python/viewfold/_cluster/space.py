@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from viewfold._cluster.donors import Donors, Gapped
 from viewfold._cluster.guide import Guide, fit_guide, with_gain
@@ -73,7 +75,8 @@ def fit_space(table: Table, codes: np.ndarray, settings: ConceptSettings) -> Tra
     scaled, gapped = fit_metric(samples, blanks, settings)
     metric, present = scaled.metric, samples.present
     _warn_of_empty_rows(gapped, metric, settings.views)
-    donors = Donors.among(gapped.blanks < 1, settings.n_clusters)
+    _require_linked_views(gapped, metric, settings.views)
+    donors = Donors.among(gapped.blanks, settings.n_clusters)
     rows = donors.complete(gapped, gapped.values, threads)
     has_unit_rows = any(metric.views[view].unit for view in np.flatnonzero(metric.weights))
     index = NeighbourIndex.of(rows.values, is_kernel, has_unit_rows, threads, rows.unknown)
@@ -85,6 +88,21 @@ def fit_space(table: Table, codes: np.ndarray, settings: ConceptSettings) -> Tra
         guide = with_gain(guide, opinion, codes, index, threads)
     index = replace(index, values=guide.shape(rows.values, opinion.features, threads))
     return Training(replace(space, index=index, guide=guide), scaled, present, opinion.evidence)
+
+
+def _require_linked_views(gapped: Gapped, metric: Metric, views: Views) -> None:
+    """Samples that share no view, not even through others, cannot be told alike or apart."""
+    if (present := gapped.blanks < 1).all():
+        return
+    present = sparse.csr_array(present, dtype=float)
+    n_sets, sets = connected_components(present.T @ present)
+    if n_sets > 1:
+        names = np.array(views.names, object)[metric.weights > 0]
+        raise ValueError(
+            f"No sample has views of both {names[sets == 0].tolist()} and "
+            f"{names[sets > 0].tolist()}, so their samples cannot be compared. Cluster them apart, "
+            "or add samples that have both."
+        )
 
 
 def _warn_of_empty_rows(gapped: Gapped, metric: Metric, views: Views) -> None:

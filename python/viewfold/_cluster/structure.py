@@ -58,7 +58,7 @@ def _plain_grams(table: Table, training: Training, asked: ConceptSettings) -> It
     for scaling in scalings:
         settings = replace(asked, scaling=scaling, view_weights=training.space.metric.weights)
         gapped = fit_metric(samples, blanks, settings)[1]
-        donors = Donors.among(gapped.blanks < 1, asked.n_clusters)
+        donors = Donors.among(gapped.blanks, asked.n_clusters)
         rows = donors.complete(gapped, gapped.values, threads)
         gram, variance = centred_gram(rows.values, threads)
         yield gram if rows.unknown is None else gram + np.diagflat(rows.unknown / variance)

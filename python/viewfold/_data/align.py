@@ -1,58 +1,66 @@
 """Match the rows of separate views to samples."""
 
+import warnings
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from viewfold._data.tables import is_pandas
+from viewfold._data.frames import in_level_order
+
+# A table that shares fewer of the keys that it could share may spell them differently.
+_FEW_MATCHES = 0.5
 
 
-def sample_keys(indexes: Mapping[Any, Any], index: Any) -> Any:
-    """The keys of the joined rows: `index`, else the union of the tables' `indexes`, else None."""
-    if not indexes:
-        return index
-    import pandas
+def align_rows(parts: Mapping[Any, Any], index: Any) -> tuple[Any, dict[Any, np.ndarray]]:
+    """The keys of the joined rows, and for each view in another order, each key's row in it or -1.
 
-    for name, keys in indexes.items():
-        _check_keys(f"The index of view {name!r}", keys)
-    if index is not None:
-        index = index if isinstance(index, pandas.Index) else pandas.Index(index)
-        _check_keys("index", index)
-        for name, keys in indexes.items():
-            _check_overlap(name, keys, [index], "index")
-        return index
-    for name, keys in indexes.items():
-        if others := [other for key, other in indexes.items() if key != name]:
-            _check_overlap(name, keys, others, "the other views")
-    return reduce(_extend, indexes.values())
-
-
-def align_rows(views: Mapping[Any, Any], keys: Any) -> dict[Any, np.ndarray]:
-    """For each table that is not in the order of `keys`, each key's row in it, or -1."""
-    tables = {name: view for name, view in views.items() if is_pandas(view)}
-    rows = {
-        name: table.index.get_indexer(keys)
-        for name, table in tables.items()
-        if not table.index.equals(keys)
-    }
-    if arrays := [name for name in views if name not in tables]:
-        _check_row_counts(views, arrays, keys)
+    The `parts` have `values` and an `index`, which may be None. The keys are `index`, or else the
+    union of theirs.
+    """
+    indexes = {name: part.index for name, part in parts.items() if part.index is not None}
+    keys, rows = index, {}
+    if indexes:
+        keys, indexes = _sample_keys(indexes, index)
+        rows = {
+            name: own.get_indexer(keys) for name, own in indexes.items() if not own.equals(keys)
+        }
+    if unnamed := [name for name in parts if name not in indexes]:
+        _check_row_counts({name: part.values.shape for name, part in parts.items()}, unnamed, keys)
         if rows:
             raise ValueError(
-                f"View {arrays[0]!r} has no index, so it cannot follow view {next(iter(rows))!r}, "
+                f"View {unnamed[0]!r} has no index, so it cannot follow view {next(iter(rows))!r}, "
                 "whose rows need aligning. Make it a DataFrame with an index, or put every table "
                 "in its order with table.reindex(keys) and pass index=keys."
             )
-    if len(rows) == len(views):
+    if len(rows) == len(parts):
         lost = np.all([found < 0 for found in rows.values()], axis=0)
         if lost.any():
             raise ValueError(
                 f"{lost.sum()} of the samples in index are in no view, such as "
                 f"{keys[lost][:5].tolist()}. Drop them from index and from y."
             )
-    return rows
+    return keys, rows
+
+
+def _sample_keys(indexes: dict[Any, Any], index: Any) -> tuple[Any, dict[Any, Any]]:
+    """Also the `indexes`, with their levels in the keys' order."""
+    import pandas
+
+    if index is not None:
+        index = index if isinstance(index, pandas.Index) else pandas.Index(index)
+        _check_keys("index", index)
+    first = next(iter(indexes.values())) if index is None else index
+    indexes = {name: in_level_order(keys, first) for name, keys in indexes.items()}
+    for name, keys in indexes.items():
+        _check_keys(f"The index of view {name!r}", keys)
+    for name, keys in indexes.items():
+        if index is not None:
+            _check_overlap(name, keys, [index], "index")
+        elif others := [other for key, other in indexes.items() if key != name]:
+            _check_overlap(name, keys, others, "the other views")
+    return reduce(_extend, indexes.values()) if index is None else index, indexes
 
 
 def _extend(keys: Any, more: Any) -> Any:
@@ -71,20 +79,33 @@ def _check_keys(what: str, keys: Any) -> None:
 
 
 def _check_overlap(name: Any, keys: Any, others: list[Any], what: str) -> None:
-    if not any(keys.equals(other) or (keys.get_indexer(other) >= 0).any() for other in others):
+    if any(keys.equals(other) for other in others):
+        return
+    other = reduce(_extend, others)
+    is_shared = other.get_indexer(keys) >= 0
+    if is_shared.sum() >= _FEW_MATCHES * min(len(keys), len(other)):
+        return
+    examples = (
+        f"{keys[~is_shared][:3].tolist()} against {other[keys.get_indexer(other) < 0][:3].tolist()}"
+    )
+    if not is_shared.any():
         raise ValueError(
-            f"View {name!r} has no key in common with {what}: {keys[:3].tolist()} against "
-            f"{others[0][:3].tolist()}. Index each table by sample, with keys of one type, and "
-            "transpose a table that has samples in columns."
+            f"View {name!r} has no key in common with {what}: {examples}. Index each table by "
+            "sample, with keys of one type, and transpose a table that has samples in columns."
         )
+    warnings.warn(
+        f"Only {is_shared.sum()} of the {len(keys)} keys of view {name!r} are among the "
+        f"{len(other)} of {what}: {examples}. Unless those are other samples, spell them alike.",
+        stacklevel=5,
+    )
 
 
-def _check_row_counts(views: Mapping[Any, Any], arrays: list[Any], keys: Any) -> None:
-    n_samples = views[arrays[0]].shape[0] if keys is None else len(keys)
-    if any(views[name].shape[0] != n_samples for name in arrays):
-        shapes = ", ".join(f"{name!r} {view.shape}" for name, view in views.items())
+def _check_row_counts(shapes: Mapping[Any, Any], unnamed: list[Any], keys: Any) -> None:
+    n_samples = shapes[unnamed[0]][0] if keys is None else len(keys)
+    if any(shapes[name][0] != n_samples for name in unnamed):
+        listed = ", ".join(f"{name!r} {shape}" for name, shape in shapes.items())
         raise ValueError(
             f"Views without an index need one row for each of the {n_samples} samples, but the "
-            f"shapes are {shapes}. Transpose a view that has samples in columns, and give a "
+            f"shapes are {listed}. Transpose a view that has samples in columns, and give a "
             "sample that a view lacks a row of NaN."
         )

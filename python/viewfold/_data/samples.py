@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from viewfold._data.cells import Cells, Repair
+from viewfold._data.frames import check_same_index
 from viewfold._data.labels import joined_classes, read_classes, read_sample_weights
-from viewfold._data.tables import Table, check_same_index
+from viewfold._data.tables import Table
 from viewfold._data.views import Views
 from viewfold._runtime.native import core
 

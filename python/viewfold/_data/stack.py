@@ -1,46 +1,59 @@
 """Join separate views into the one matrix that estimators take."""
 
-import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from viewfold._data.align import align_rows, sample_keys
+from viewfold._data import frames
+from viewfold._data.align import align_rows
 from viewfold._data.stack_sparse import dense_to_sparse, join_sparse, tidy
-from viewfold._data.tables import is_pandas, is_sparse, numeric_values
+from viewfold._data.tables import column_order
+from viewfold._data.views import Views, fitted_views
 
 _CHUNK_ROWS = 512  # Keeps a transposing copy in cache, and a reordering copy small.
 
 
+class _Part(NamedTuple):
+    """One view's numbers, and its names if it has any."""
+
+    values: Any
+    index: Any
+    columns: np.ndarray | None
+
+
 def stack_views(
-    views: Sequence[Any] | Mapping[Any, Any], *, index: Any = None
-) -> tuple[Any, list[int] | dict[Any, slice]]:
+    views: Sequence[Any] | Mapping[Any, Any], *, index: Any = None, like: Any = None
+) -> tuple[Any, Any]:
     """Join views side by side into one matrix, and say which columns form each view.
 
     Parameters
     ----------
-    views : list or dict of array-like, sparse matrix, DataFrame or Series
-        One entry a view, with samples in rows. A one-dimensional entry is a one-column view.
-    index : array-like, default=None
+    views : list, dict or MuData
+        One table a view, with samples in rows: an array, a sparse matrix, a pandas, polars or Arrow
+        table, an xarray or an AnnData. A one-dimensional entry is a one-column view.
+    index : array-like or str, default=None
         The keys of the samples wanted, in order: usually ``y.index``. By default, the union of
-        the tables' indexes in first-seen order. Arrays have no keys, so they can only be mixed
-        with tables whose rows are already in this order. A sparse result has no keys either, so
-        it needs `index` if the tables' indexes differ.
+        the tables' indexes in first-seen order. A string names the column that holds each table's
+        keys. Tables without keys can only be mixed with those that are in this order already.
+    like : fitted estimator, default=None
+        Lay the views out as this model expects. Its views that are absent or None are missing for
+        all samples. Named columns are put in its order, and those that it does not know left out.
 
     Returns
     -------
     X : ndarray, CSR array or DataFrame of shape (n_samples, n_features)
-        Sparse if any view is. Otherwise a DataFrame with columns ``view__column`` if every view
-        is a DataFrame or Series, and else a C-ordered array. It is float32 if a view is and no
-        other view needs more. A sample that a table lacks has that view missing: all NaN in a
-        dense row, or one stored NaN in a sparse row.
-    views : list of int, or dict of slice
-        The ``views=`` argument of any estimator: widths for a list of arrays, otherwise each
-        view's name and columns.
+        Sparse if any view is. If any has names, so does X, as ``index`` and as ``columns`` of the
+        form ``view__column``: a dense X is then a DataFrame, of pandas unless polars or Arrow
+        tables without keys made it. It is float32 if a view is and no other view needs more. A
+        sample that a table lacks has that view missing: all NaN in a dense row, or one stored NaN
+        in a sparse row.
+    views : list of int, or dict
+        The ``views=`` argument of any estimator: widths for a list that has an unnamed table, and
+        otherwise each view's name and columns.
 
     Examples
     --------
@@ -48,21 +61,32 @@ def stack_views(
     >>> views
     {'colour': slice(0, 2, None), 'size': slice(2, 3, None)}
     """
-    named = _named_views(views)
-    keys = sample_keys({name: v.index for name, v in named.items() if is_pandas(v)}, index)
-    rows = align_rows(named, keys)
-    if rows and index is None and any(map(is_sparse, named.values())):
-        raise ValueError(
-            f"The rows of view {next(iter(rows))!r} need aligning, but a sparse result has no "
-            "index to say which sample each row is. Pass index=, usually index=y.index."
-        )
-    X, columns = join_views(named, rows)
-    if not sparse.issparse(X) and all(is_pandas(view) for view in named.values()):
-        frame = sys.modules["pandas"].DataFrame
-        return frame(X, index=keys, columns=_column_names(named), copy=False), columns
-    if isinstance(views, Mapping):
-        return X, columns
-    return X, [view.shape[1] for view in named.values()]
+    tables = _tables(views, allows_none=like is not None)
+    if isinstance(index, str):
+        tables, index = _keyed(tables, index), None
+    elif index is None and frames.modalities(views):
+        index = frames.row_labels(views)
+    parts = {name: _read(name, table) for name, table in tables.items()}
+    keys, rows = align_rows(parts, index)
+    layout = None if like is None else fitted_views(like, "like")
+    if layout is not None:
+        first = next(iter(parts))
+        n_samples = len(rows[first]) if first in rows else parts[first].values.shape[0]
+        rows |= {name: np.full(n_samples, -1) for name in layout.names if name not in parts}
+        parts = _laid_out(parts, layout)
+
+    X, spans = join_views({name: part.values for name, part in parts.items()}, rows)
+    named = [name for name in tables if parts[name].columns is not None]
+    columns = None if layout is None else layout.columns
+    if layout is not None and layout.order is not None:
+        X = X[:, np.argsort(layout.order)]
+        spans = {name: layout.positions(view).tolist() for view, name in enumerate(layout.names)}
+    if columns is not None or named or any(part.index is not None for part in parts.values()):
+        columns = _column_names(parts, layout) if columns is None else columns
+        X = frames.named_table(X, keys, columns, tables[named[0]] if named else None)
+    if isinstance(views, Mapping) or layout is not None or len(named) == len(parts):
+        return X, spans
+    return X, [part.values.shape[1] for part in parts.values()]
 
 
 def join_views(
@@ -71,77 +95,100 @@ def join_views(
     """Join numeric 2-D views. `rows[name][i]`, if given, is sample i's row, or -1 for none."""
     edges = [0, *accumulate(view.shape[1] for view in views.values())]
     columns = {name: slice(*ends) for name, ends in zip(views, pairwise(edges), strict=True)}
-    dtype, first = _common_dtype(views), next(iter(views))
-    if any(is_sparse(view) for view in views.values()):
+    dtype, first = frames.common_float(view.dtype for view in views.values()), next(iter(views))
+    if any(map(sparse.issparse, views.values())):
         blocks = [_sparse_block(name, view, rows.get(name), dtype) for name, view in views.items()]
         is_new = len(views) == 1 and getattr(views[first], "format", None) != "csr"
         return tidy(blocks[0] if is_new else join_sparse(blocks)), columns
     X = np.empty((len(rows.get(first, views[first])), edges[-1]), dtype)
     for name, view in views.items():
-        _copy_rows(numeric_values(view), rows.get(name), X[:, columns[name]])
+        _copy_rows(view, rows.get(name), X[:, columns[name]])
     return X, columns
 
 
-def _named_views(views: Any) -> dict[Any, Any]:
-    if isinstance(views, list | tuple):
-        views = {f"view{k}": view for k, view in enumerate(views)}
+def _tables(views: Any, allows_none: bool) -> dict[Any, Any]:
+    """By name, and with two dimensions if they have names."""
+    views = frames.modalities(views) or views
+    is_cell = isinstance(views, np.ndarray) and views.dtype == object and views.size in views.shape
+    if is_cell or isinstance(views, list | tuple):
+        views = {f"view{k}": view for k, view in enumerate(views.flat if is_cell else views)}
     if not isinstance(views, Mapping):
         raise TypeError(
             f"views must be a list or dict with one entry a view, got {type(views).__name__}. "
             "For a single view, pass it to the estimator directly."
         )
-    if not views:
+    given = {name: view for name, view in views.items() if view is not None or not allows_none}
+    if not given:
         raise ValueError("views is empty; pass at least one view.")
-    return {name: _as_matrix(name, view) for name, view in views.items()}
+    return {name: frames.as_two_dimensional(view) for name, view in given.items()}
 
 
-def _as_matrix(name: Any, view: Any) -> Any:
-    """The view with two dimensions and numbers only, copied only if it must be."""
-    if is_pandas(view):
-        view = view.to_frame() if view.ndim == 1 else view
-    elif not sparse.issparse(view):
+def _keyed(tables: dict[Any, Any], column: str) -> dict[Any, Any]:
+    keyed = {name: frames.indexed_by(table, column) for name, table in tables.items()}
+    for name, table in keyed.items():
+        if column not in getattr(frames.row_labels(table), "names", ()):
+            raise ValueError(
+                f"View {name!r} has no column or index {column!r} to name its samples."
+            )
+    return keyed
+
+
+def _read(name: Any, table: Any) -> _Part:
+    """The values have two dimensions and only numbers, and are copied only if they must be."""
+    columns = frames.column_labels(table)
+
+    def describe(position: int) -> str:
+        return f"column {position if columns is None else columns[position]!r} of view {name!r}"
+
+    values = table
+    if 0 not in getattr(table, "shape", ()):
+        values = frames.numeric_values(table, describe, strict=True)
+    if not sparse.issparse(values):
         try:
-            view = view if np.ma.isMaskedArray(view) else np.asarray(view)
+            values = np.asarray(values)
         except ValueError as error:
             raise ValueError(f"The rows of view {name!r} differ in length.") from error
-    if view.ndim == 1:
-        view = view.reshape((-1, 1))
-    if view.ndim != 2 or 0 in view.shape:
+    if values.ndim == 1:
+        values = values.reshape((-1, 1))
+    if values.ndim != 2 or 0 in values.shape:
         raise ValueError(
-            f"View {name!r} has shape {view.shape}; it must be (n_samples, n_features), with at "
+            f"View {name!r} has shape {values.shape}; it must be (n_samples, n_features), with at "
             "least one of each. Flatten images with view.reshape(len(view), -1)."
         )
-    if any(dtype.kind not in "biuf" for dtype in _dtypes(view)):
-        _check_numeric(name, view)
-    return view
+    if values.dtype.kind not in "biuf":
+        if sparse.issparse(values):
+            raise ValueError(
+                f"View {name!r} holds {values.dtype} values; they must be real numbers."
+            )
+        for position, column in enumerate(values.T):
+            frames.check_real(enumerate(column), describe(position))
+    return _Part(values, frames.row_labels(table), columns)
 
 
-def _check_numeric(name: Any, view: Any) -> None:
-    """Unlike an estimator, refuse text that reads as numbers: it is often a sample's identifier."""
-    if sparse.issparse(view):
-        raise ValueError(f"View {name!r} holds {view.dtype} values; they must be real numbers.")
-    for column, values in view.items() if is_pandas(view) else enumerate(view.T):
-        if values.dtype.kind in "biuf":
-            continue
-        for row, value in values.dropna().items() if is_pandas(view) else enumerate(values):
-            if value is not None and not isinstance(value, Real | np.bool_):
-                raise ValueError(
-                    f"View {name!r} is not numeric: column {column!r} holds {value!r} in row "
-                    f"{row!r}. Drop the column, convert it, encode it (OneHotEncoder), or make "
-                    "it the index if it identifies the samples."
+def _laid_out(parts: dict[Any, _Part], layout: Views) -> dict[Any, _Part]:
+    """A part for each of the model's views, with its columns. An absent one gets any row."""
+    if unknown := [name for name in parts if name not in layout.names]:
+        raise ValueError(
+            f"The model has no view {unknown[0]!r}: its views are {layout.names}. Pass a dict with "
+            "those names, and only those."
+        )
+    found = {}
+    for view, (name, width) in enumerate(zip(layout.names, layout.widths.tolist(), strict=True)):
+        part = parts.get(name, _Part(np.zeros((1, width), bool), None, None))
+        if part.columns is not None and layout.columns is not None:
+            given, wanted = (list(map(str, x)) for x in (part.columns, layout.feature_labels(view)))
+            if given != wanted:
+                order = column_order(given, wanted, f"view {name!r}", allows_more=True)
+                values = (
+                    sparse.csr_array(part.values) if sparse.issparse(part.values) else part.values
                 )
-
-
-def _dtypes(view: Any) -> set[Any]:
-    return set(view.dtypes) if is_pandas(view) else {view.dtype}
-
-
-def _common_dtype(views: Mapping[Any, Any]) -> type:
-    found = {dtype for view in views.values() for dtype in _dtypes(view)}
-    # pandas wraps NumPy's types in its nullable and sparse ones.
-    plain = [getattr(d, "numpy_dtype", getattr(d, "subtype", d)) for d in found]
-    fits = all(isinstance(d, np.dtype) and np.can_cast(d, np.float32) for d in plain)
-    return np.float32 if fits and any(d.kind == "f" for d in plain) else np.float64
+                part = part._replace(values=values[:, order])
+        if part.values.shape[1] != width:
+            raise ValueError(
+                f"View {name!r} has {part.values.shape[1]} columns, but the model expects {width}."
+            )
+        found[name] = part
+    return found
 
 
 def _copy_rows(values: np.ndarray, rows: np.ndarray | None, out: np.ndarray) -> None:
@@ -153,7 +200,6 @@ def _copy_rows(values: np.ndarray, rows: np.ndarray | None, out: np.ndarray) -> 
 
 
 def _sparse_block(name: Any, view: Any, rows: np.ndarray | None, dtype: type) -> Any:
-    view = numeric_values(view)
     if not sparse.issparse(view):
         view = dense_to_sparse(name, view.astype(dtype, copy=False))
     block = sparse.csr_array(view, dtype=dtype)
@@ -164,13 +210,17 @@ def _sparse_block(name: Any, view: Any, rows: np.ndarray | None, dtype: type) ->
     return sparse.vstack([block, missing], format="csr")[rows]
 
 
-def _column_names(tables: Mapping[Any, Any]) -> Any:
-    names = sys.modules["pandas"].Index(
-        [f"{name}__{column}" for name, table in tables.items() for column in table.columns.tolist()]
-    )
-    if not names.is_unique:
+def _column_names(parts: Mapping[Any, _Part], layout: Views | None) -> np.ndarray:
+    names = [
+        f"{name}__{column}"
+        for name, (values, _, columns) in parts.items()
+        for column in (range(values.shape[1]) if columns is None else columns)
+    ]
+    if len(set(names)) < len(names):
+        repeats = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(
-            f"Column names repeat: {names[names.duplicated()].unique()[:5].tolist()}. "
-            "Rename or drop the repeats, so that each name means one feature."
+            f"Column names repeat: {repeats[:5]}. Rename or drop the repeats, so that each name "
+            "means one feature."
         )
-    return names
+    columns = np.array(names, object)
+    return columns if layout is None else layout.in_user_order(columns)

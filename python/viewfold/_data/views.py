@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,13 @@ class Views:
 
     def feature_labels(self, view: int) -> list[Any]:
         """The view's column labels without its name as a prefix, or else their positions in X."""
-        positions, prefix = self.positions(view), f"{self.names[view]}__"
+        positions, name = self.positions(view), self.names[view]
         labels = (positions if self.columns is None else self.columns[positions]).tolist()
-        return [each.removeprefix(prefix) if isinstance(each, str) else each for each in labels]
+        if all(isinstance(each, str) and each.startswith(f"{name}__") for each in labels):
+            return [each.removeprefix(f"{name}__") for each in labels]
+        if all(isinstance(each, tuple) and each[:-1] == (name,) for each in labels):
+            return [each[1] for each in labels]
+        return labels
 
     def only(self, views: np.ndarray) -> "Views":
         """For a table of just these views, side by side."""
@@ -81,6 +86,19 @@ class Views:
         place = position if self.order is None else np.flatnonzero(self.order == position)[0]
         view = self.names[np.searchsorted(self.bounds, place, side="right") - 1]
         return f"column {_label(position, self.columns)} of view {view!r}"
+
+
+def fitted_views(model: Any, what: str) -> Views:
+    """Those of a fitted estimator, which may be frozen, calibrated or the winner of a search."""
+    check_is_fitted(model)
+    while not hasattr(model, "_views_"):
+        if hasattr(model, "calibrated_classifiers_"):
+            model = model.calibrated_classifiers_[0].estimator
+        elif (model := getattr(outer := model, "best_estimator_", None)) is None:
+            raise TypeError(
+                f"{what} needs a fitted LWDR, LWDRCV, LRCF or LRCCF; got {type(outer).__name__}."
+            )
+    return model._views_
 
 
 def resolve_views(views: Any, shape: tuple[int, int], columns: np.ndarray | None) -> Views:

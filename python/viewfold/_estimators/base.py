@@ -1,11 +1,16 @@
 """What all four estimators share: how a fit is stored, and how it is saved."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from viewfold._data.params import check_threads
+from viewfold._data.tables import Table, read_new_table
 from viewfold._data.views import Views
 from viewfold._saving.state import restored_attributes, saved_state
 
@@ -24,6 +29,16 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if (names := views.feature_names) is not None:
             kept["feature_names_in_"] = names
         self.__dict__ = kept | attributes
+
+    def _for_table(self, X: Any, answer: Callable[[Table, int], np.ndarray]) -> np.ndarray:
+        """answer(table, threads) for new rows. No rows get the answer's shape, with no rows."""
+        if not self.__sklearn_is_fitted__():  # far cheaper than scikit-learn's own check
+            check_is_fitted(self)
+        table = read_new_table(X, self._views_, type(self).__name__)
+        threads = check_threads(self.n_threads)
+        if not table.shape[0]:
+            return answer(np.zeros((1, table.shape[1])), threads)[:0]
+        return answer(table, threads)
 
     def _attributes_to_save(self) -> dict[str, Any]:
         return self.__dict__

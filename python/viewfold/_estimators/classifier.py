@@ -1,6 +1,7 @@
 """What a fitted LWDR or LWDRCV can do."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from viewfold._classify.fit import Fit
 from viewfold._classify.model import Model
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
+from viewfold._data.frames import check_same_index
 from viewfold._data.kernels import read_view_kernels, require_used_params
 from viewfold._data.labels import read_full_labels
 from viewfold._data.params import check_count, check_number, check_option, check_threads
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import SCALINGS, Name, shortest_name
-from viewfold._data.tables import check_same_index, read_new_table
+from viewfold._data.tables import Table
 from viewfold._data.views import Views
 from viewfold._estimators.base import Estimator
 from viewfold._runtime.native import core
@@ -176,8 +178,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
                 "Only views with the linear kernel have coefficients, and there is none. Fit with "
                 "kernel='linear', or LWDRCV with kernels=['linear']."
             )
-        labels = np.arange(views.width) if views.columns is None else views.columns
-        names = [(views.names[k], label) for k in linear for label in labels[views.positions(k)]]
+        names = [(views.names[k], label) for k in linear for label in views.feature_labels(k)]
         values = predictor.coefficients if scaled else predictor.folded_coefficients
         spans = views.slices
         return pd.DataFrame(
@@ -188,10 +189,10 @@ class ViewClassifier(ClassifierMixin, Estimator):
 
     def _for_each_row(self, X: Any, answer: Callable[..., np.ndarray]) -> np.ndarray:
         """Collect answer(predictor, samples, features, threads), in the order of the rows of X."""
-        if not self.__sklearn_is_fitted__():  # far cheaper than scikit-learn's own check
-            check_is_fitted(self)
-        table = read_new_table(X, self._views_, type(self).__name__)
-        result, threads = None, check_threads(self.n_threads)
+        return self._for_table(X, partial(self._collect, answer))
+
+    def _collect(self, answer: Callable[..., np.ndarray], table: Table, threads: int) -> np.ndarray:
+        result = None
         for places, predictor, samples, features in self._model_.groups(table, threads):
             part = answer(predictor, samples, features, threads)
             if len(part) == table.shape[0]:

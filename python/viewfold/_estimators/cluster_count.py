@@ -14,9 +14,10 @@ from viewfold._cluster.groups import Groups
 from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.space import fit_space
 from viewfold._cluster.structure import has_structure
+from viewfold._data.frames import check_same_index
 from viewfold._data.labels import read_partial_classes
 from viewfold._data.params import check_count
-from viewfold._data.tables import check_same_index, read_training_table
+from viewfold._data.tables import read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
 from viewfold._runtime.progress import progress_bar
 
@@ -88,7 +89,7 @@ def choose_n_clusters(
         if counts[-1] >= len(index.references):
             raise ValueError(
                 f"To score n_clusters={counts[-1]}, X needs more distinct rows than that, but it "
-                f"has {len(index.references)}."
+                f"has {len(index.references)} in the views that the clusters use."
             )
         curve = search.score_counts(graph, counts, settings, progress)
     best = int(counts[curve.scores.argmax()])

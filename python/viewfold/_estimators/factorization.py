@@ -17,7 +17,7 @@ from viewfold._cluster.settings import ConceptSettings
 from viewfold._cluster.view_metric import RECIPES
 from viewfold._data.kernels import Kernel
 from viewfold._data.params import check_count, check_number, check_option, check_threads
-from viewfold._data.tables import Table, read_new_table
+from viewfold._data.tables import Table
 from viewfold._data.views import Views
 from viewfold._estimators.base import Estimator
 from viewfold._estimators.lwdr import LWDR
@@ -114,10 +114,18 @@ class ConceptFactorization(Estimator):
 
     def _for_new(self, X: Any, method: Callable[..., np.ndarray]) -> np.ndarray:
         """What this method of the predictor makes of new samples."""
-        check_is_fitted(self)
-        table = read_new_table(X, self._views_, type(self).__name__)
-        predictor, threads = self._predictor_, check_threads(self.n_threads)
-        return method(predictor, predictor.place(table, self._views_, threads), threads)
+
+        def answer(table: Table, threads: int) -> np.ndarray:
+            predictor = self._predictor_
+            return method(predictor, predictor.place(table, self._views_, threads), threads)
+
+        return self._for_table(X, answer)
+
+    def _clusters(self, X: Any) -> np.ndarray:
+        """The cluster of each new sample, by its class if every cluster is one."""
+        if len(getattr(self, "classes_", ())) == self._n_features_out:
+            return self.predict(X)
+        return self._for_new(X, ConceptPredictor.cluster_scores).argmax(axis=1)
 
     def _read_settings(self, views: Views, n_clusters: int) -> ConceptSettings:
         is_named = isinstance(self.init, str) and self.init in ("spectral", "random")

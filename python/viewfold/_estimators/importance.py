@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from viewfold._data.frames import check_same_index
 from viewfold._data.params import check_count, check_scorer
 from viewfold._data.samples import core_values, views_present
-from viewfold._data.tables import check_same_index, read_new_table
+from viewfold._data.tables import read_new_table
+from viewfold._data.views import fitted_views
 
 
 def view_importance(
@@ -33,7 +37,8 @@ def view_importance(
     Parameters
     ----------
     estimator : LWDR, LWDRCV, LRCF or LRCCF
-        Fitted. It may be the last step of a ``Pipeline``, or the winner of a search.
+        Fitted. It may be frozen or calibrated, the last step of a ``Pipeline``, or the winner of a
+        search.
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
         With `y`, held-out rows: on training rows, a view that was merely memorised looks important.
         A view is shuffled among the rows that have it.
@@ -54,20 +59,19 @@ def view_importance(
     n_repeats, rng = check_count("n_repeats", n_repeats), check_random_state(random_state)
     check_same_index(X, y, "y")
     check_is_fitted(estimator)
-    while isinstance(estimator := getattr(estimator, "best_estimator_", estimator), Pipeline):
-        X = estimator[:-1].transform(X) if len(estimator) > 1 else X
-        estimator = estimator[-1]
-    views = getattr(estimator, "_views_", None)
-    if views is None:
-        raise TypeError(f"view_importance needs a viewfold model; got {type(estimator).__name__}.")
-    if y is None and not hasattr(estimator, "labels_"):
+    estimator, X = _last_step(estimator, X)
+    views = fitted_views(estimator, "view_importance")
+    if y is None and (scoring is not None or not hasattr(estimator, "labels_")):
         raise ValueError(
-            f"view_importance needs y, the rows' classes, for {type(estimator).__name__}."
+            "view_importance needs y, the rows' classes, unless it scores an LRCF or LRCCF by its "
+            "own clusters, with scoring=None."
         )
-    if scoring is None and (y is None or not hasattr(estimator, "classes_")):
-        scoring = "adjusted_rand_score"
-    scorer, truth = check_scorer(estimator, scoring), estimator.predict(X) if y is None else y
-    table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(truth)
+    if y is None:
+        scoring, y = _agreement_of_clusters, estimator._clusters(X)
+    elif scoring is None and not hasattr(estimator, "classes_"):
+        scoring = _agreement_of_clusters
+    scorer = check_scorer(estimator, scoring)
+    table, truth = read_new_table(X, views, type(estimator).__name__), np.asarray(y)
 
     def score(rows: Any) -> float:
         with warnings.catch_warnings():  # the columns are in order, and have lost their names
@@ -90,6 +94,20 @@ def view_importance(
         importances=drops,
         score=whole,
     )
+
+
+def _agreement_of_clusters(estimator: Any, X: Any, y: Any) -> float:
+    return float(adjusted_rand_score(y, estimator._clusters(X)))
+
+
+def _last_step(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """What predicts, within any pipelines, searches and frozen models; and the X that it gets."""
+    if isinstance(estimator, FrozenEstimator):
+        return _last_step(estimator.estimator, X)
+    if isinstance(estimator, Pipeline):
+        return _last_step(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    best = getattr(estimator, "best_estimator_", None)
+    return (estimator, X) if best is None else _last_step(best, X)
 
 
 def _shuffled(table: Any, columns: np.ndarray, order: np.ndarray) -> Any:

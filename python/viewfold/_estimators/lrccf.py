@@ -10,9 +10,10 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.metaestimators import available_if
 
 from viewfold._cluster.predictor import ConceptPredictor
+from viewfold._data.frames import check_same_index
 from viewfold._data.labels import read_partial_classes
 from viewfold._data.params import check_count
-from viewfold._data.tables import check_same_index, read_training_table
+from viewfold._data.tables import read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
 
 

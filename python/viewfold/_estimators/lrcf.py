@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 
-from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._data.params import check_count
 from viewfold._data.tables import read_training_table
 from viewfold._estimators.factorization import ConceptFactorization
@@ -149,7 +148,7 @@ class LRCF(ClusterMixin, ConceptFactorization):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the cluster of each sample, from the row of V that the fit would give it."""
-        return self._for_new(X, ConceptPredictor.cluster_scores).argmax(axis=1)
+        return self._clusters(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

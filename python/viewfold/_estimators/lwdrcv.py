@@ -1,6 +1,9 @@
 """The LWDRCV estimator."""
 
+import warnings
+from collections.abc import Mapping
 from dataclasses import replace
+from inspect import signature
 from itertools import product
 from typing import Any, Self
 
@@ -13,10 +16,11 @@ from viewfold._classify.plan import choose_plan, open_scalings
 from viewfold._classify.routes import require_room
 from viewfold._classify.search import fit_candidates, leave_one_out, rows_to_leave_out
 from viewfold._classify.settings import Settings
+from viewfold._data.frames import check_same_index, is_pandas, take_rows
 from viewfold._data.kernels import require_used_params
 from viewfold._data.params import check_scorer
 from viewfold._data.samples import Samples, read_targets
-from viewfold._data.tables import check_same_index, read_training_table, take_rows
+from viewfold._data.tables import read_training_table
 from viewfold._estimators.classifier import ViewClassifier
 from viewfold._estimators.lwdr import LWDR
 from viewfold._runtime.progress import Progress, progress_bar
@@ -135,7 +139,7 @@ class LWDRCV(ViewClassifier):
             if self.cv is None and self.scoring is None and groups is None:
                 results = leave_one_out(rows, candidates, chosen, progress)
             else:
-                results = self._cross_validate(X, given, groups, candidates, progress)
+                results = self._cross_validate(X, y, given, groups, grid, candidates, progress)
         scores = np.nan_to_num(results["mean_test_score"], nan=-np.inf)
         best = int(scores.argmax())
         if np.isnan(results["mean_test_score"][best]):
@@ -175,8 +179,16 @@ class LWDRCV(ViewClassifier):
         return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
     def _cross_validate(
-        self, X: Any, given: Samples, groups: Any, candidates: list[Settings], progress: Progress
+        self,
+        X: Any,
+        y: Any,
+        given: Samples,
+        groups: Any,
+        grid: list[Any],
+        candidates: list[Settings],
+        progress: Progress,
     ) -> dict[str, np.ndarray]:
+        """As in GridSearchCV, the splitter and the scorer get X and y as they were given."""
         table, labels, weights = given.values, given.labels, given.weights
         if groups is not None and self.cv is None:
             raise ValueError(
@@ -184,19 +196,25 @@ class LWDRCV(ViewClassifier):
             )
         cv = int(np.clip(np.bincount(labels).min(), 2, _MOST_FOLDS)) if self.cv is None else self.cv
         scorer = check_scorer(LWDR(), self.scoring)
-        named = table if candidates[0].views.columns is None else X
+        is_weighted = (weights != 1).any() and _takes_weights(scorer)
+        shared = {name: vars(self)[name] for name in LWDR().get_params().keys() & vars(self)}
+        X, y = (
+            table if candidates[0].views.columns is None else X,
+            y if is_pandas(y) else given.classes[labels],
+        )
         folds = []
-        for train, test in check_cv(cv, labels, classifier=True).split(table, labels, groups):
+        for parts in check_cv(cv, labels, classifier=True).split(X, y, groups=groups):
+            train, test = (np.arange(len(labels))[part] for part in parts)  # from masks and lists
             seen = replace(given, values=table[train], labels=labels[train], weights=weights[train])
             require_classes(seen, candidates[0])
-            held_out = take_rows(named, test), given.classes[labels[test]]
-            weighting = {} if (weights == 1).all() else {"sample_weight": weights[test]}
+            held_out = take_rows(X, test), take_rows(y, test)
+            weighting = {"sample_weight": weights[test]} if is_weighted else {}
             scores = [np.nan] * len(candidates)
             for i, fit in enumerate(fit_candidates(seen, candidates)):
                 if fit is not None:
-                    model = LWDR(self.views, n_threads=self.n_threads)
+                    model = LWDR(**shared | grid[i])
                     model._store(fit)
-                    scores[i] = scorer(model, *held_out, **weighting)
+                    scores[i] = _one_number(scorer(model, *held_out, **weighting))
                 if progress is not None:
                     progress(scores[i])
             folds.append(scores)
@@ -204,3 +222,20 @@ class LWDRCV(ViewClassifier):
             raise ValueError(f"cv={self.cv!r} gave no splits. A generator can be used only once.")
         results = {f"split{i}_test_score": np.array(scores) for i, scores in enumerate(folds)}
         return results | {"mean_test_score": np.mean(folds, 0), "std_test_score": np.std(folds, 0)}
+
+
+def _takes_weights(scorer: Any) -> bool:
+    parameters = signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        return True
+    warnings.warn(
+        f"The scorer {scorer!r} takes no sample_weight, so only the fits are weighted.",
+        stacklevel=4,
+    )
+    return False
+
+
+def _one_number(score: Any) -> float:
+    if isinstance(score, Mapping):
+        raise ValueError(f"scoring must give one number to choose by, but it gave {list(score)}.")
+    return float(score)

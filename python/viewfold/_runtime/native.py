@@ -5,6 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from joblib import cpu_count
+
 __all__ = ["RUNNABLE_VARIANTS", "VARIANT", "core"]
 
 _LEVEL_NEEDED = {"avx512": 4, "avx2": 3, "baseline": 0}
@@ -26,3 +28,7 @@ if TYPE_CHECKING:
     from viewfold import _core as core
 else:
     core = import_module(f"viewfold._core_{VARIANT}")
+
+# OpenMP counts the machine's cores, whatever share of them a container is allowed.
+if "OMP_NUM_THREADS" not in os.environ and (_allowed := cpu_count()) < core.openmp_threads():
+    core.cap_default_threads(_allowed)

@@ -169,7 +169,7 @@ def _concept_predictor(model: Any, clusters: Any, classes: Any) -> dict[str, Any
     index = _record(
         "neighbour index", _kept(space, "values references originals"), is_kernel=is_kernel
     )
-    donors = Donors.among(np.ones((len(model.v), len(old.unit)), bool), model.v.shape[1])
+    donors = Donors.among(np.zeros((len(model.v), len(old.unit))), model.v.shape[1])
     return _record(
         "concept predictor",
         _kept(model, "regularizer n_neighbors strength v basis coupling"),

@@ -37,7 +37,7 @@ def markers(
         It is drawn as given, in standard deviations from each feature's mean. Missing views are
         grey.
     labels : array-like of shape (n_samples,), default=None
-        The groups, in place of ``estimator.predict(X)``.
+        The groups, in place of the samples' clusters.
     n_markers : int, default=3
         The most for each cluster in each view.
     ax : matplotlib Axes, default=None
@@ -46,7 +46,7 @@ def markers(
     fitted(estimator, "labels_")
     n_markers, views = check_count("n_markers", n_markers), estimator._views_
     samples, _ = read_samples(read_new_table(X, views, type(estimator).__name__), views, "own", 0)
-    groups, _ = rows_by_class(X, estimator.predict(X) if labels is None else labels)
+    groups, _ = rows_by_class(X, estimator._clusters(X) if labels is None else labels)
     strips, names, ends = [], [], []
     for view, present in enumerate(samples.present.T):
         having = [rows[present[rows]] for rows in groups.values()]

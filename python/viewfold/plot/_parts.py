@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
+from viewfold._data.frames import check_same_index
 from viewfold._data.labels import encode_labels
-from viewfold._data.tables import check_same_index
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:

@@ -27,18 +27,18 @@ def clusters(estimator: Any, X: Any, labels: Any = None, *, ax: Axes | None = No
     estimator : fitted LRCF or LRCCF
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
     labels : array-like of shape (n_samples,), default=None
-        What to colour by, in place of ``estimator.predict(X)``.
+        What to colour by, in place of the samples' clusters.
     ax : matplotlib Axes, default=None
         Where to draw.
     """
     fitted(estimator, "labels_")
     views, threads = estimator._views_, check_threads(estimator.n_threads)
     table = read_new_table(X, views, type(estimator).__name__)
-    classes, unknown = rows_by_class(X, estimator.predict(X) if labels is None else labels)
+    classes, unknown = rows_by_class(X, estimator._clusters(X) if labels is None else labels)
     values = estimator._predictor_.space.measure(table, views, threads)[0].values
     ax = axes(ax)
     if min(values.shape) > 2:
-        points = (layout := PCA(2, random_state=0)).fit_transform(values)
+        points = (layout := _plane()).fit_transform(values)
         first, second = layout.explained_variance_ratio_
         ax.set_xlabel(f"Principal component 1 ({first:.0%})")
         ax.set_ylabel(f"Principal component 2 ({second:.0%})")
@@ -81,7 +81,7 @@ def embedding(features: Any, labels: Any = None, *, ax: Axes | None = None) -> A
         points = np.column_stack([points[:, -1], strips])
         ax.set(xlabel=f"Feature {np.shape(features)[1]}", yticks=[])
     elif points.shape[1] > 2:
-        points = PCA(2, random_state=0).fit_transform(points)
+        points = _plane().fit_transform(points)
         ax.set(xlabel="Principal component 1", ylabel="Principal component 2")
     else:
         ax.set(xlabel="Feature 1", ylabel="Feature 2")
@@ -113,6 +113,10 @@ def _scatter(
         beside = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "markerscale": sqrt(30 / size)}
         legend(ax, handles, names, ncols=ceil(len(names) / 12), **beside)
     return ax
+
+
+def _plane() -> Any:
+    return PCA(2, random_state=0).set_output(transform="default")
 
 
 def _is_line(points: np.ndarray) -> bool:

@@ -1,15 +1,14 @@
-"""Each layout is written as a version 5 file and, by the small writer below, as version 7.3."""
+"""Each layout is written as a version 5 file and as version 7.3."""
 
 import sys
-from uuid import uuid4
 
-import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from scipy.io import savemat
 
+from tests.mat_files import cell, write_mat
 from viewfold.datasets import load_mat
 
 N = 12
@@ -22,55 +21,9 @@ words = np.array(["cat", "horse", "猫"])[y - 1]
 present = np.column_stack([np.arange(N) != 0, np.arange(N) < 9])
 
 
-def cell(*items, shape=(1, -1)):
-    array = np.empty(len(items), dtype=object)
-    for k, item in enumerate(items):
-        array[k] = item
-    return array.reshape(shape)
-
-
-def write_hdf5(group, name, value):
-    if isinstance(value, dict):
-        node, kind = group.create_group(name), "struct"
-        for field, item in value.items():
-            write_hdf5(node, field, item)
-    elif sparse.issparse(value):
-        node, kind, value = group.create_group(name), "double", sparse.csc_array(value)
-        node.update(data=value.data, ir=value.indices.astype("u8"), jc=value.indptr.astype("u8"))
-        node.attrs["MATLAB_sparse"] = np.uint64(value.shape[0])
-    else:
-        value, kind = np.atleast_2d(value), "double"
-        if value.dtype == object:
-            refs, kind = group.file.require_group("#refs#"), "cell"
-            links = [write_hdf5(refs, uuid4().hex, item).ref for item in value.ravel()]
-            value = np.array(links, dtype=h5py.ref_dtype).reshape(value.shape)
-        elif value.dtype.kind == "U":
-            rows = np.char.ljust(value.ravel(), np.char.str_len(value).max())
-            value, kind = np.array([list(map(ord, row)) for row in rows], "u2"), "char"
-        elif value.dtype == bool:
-            value, kind = value.astype("u1"), "logical"
-        elif value.dtype == complex:
-            value = value.view([("real", "f8"), ("imag", "f8")])
-        node = group.create_dataset(name, data=value.T)
-    node.attrs["MATLAB_class"] = np.bytes_(kind)
-    return node
-
-
 @pytest.fixture(params=["5", "7.3"])
 def save(request, tmp_path):
-    def write(variables):
-        path = tmp_path / "données.mat"
-        if request.param == "5":
-            savemat(path, variables, do_compression=True)
-            return path
-        with h5py.File(path, "w", userblock_size=512) as file:
-            for name, value in variables.items():
-                write_hdf5(file, name, value)
-        with path.open("r+b") as file:
-            file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
-        return path
-
-    return write
+    return lambda variables: write_mat(tmp_path / "données.mat", variables, request.param)
 
 
 def check(data, views, target=y):
@@ -315,11 +268,11 @@ def test_nothing_is_dropped_in_silence(save, variables, arguments, message):
         load_mat(save(variables), **arguments)
 
 
-def test_a_grid_of_cells_is_not_a_list_of_views(tmp_path):
-    savemat(tmp_path / "a.mat", {"X": cell(A, B, -A, -B, shape=(2, 2)), "y": y})
+def test_a_grid_of_cells_is_not_a_list_of_views(save):
+    path = save({"X": cell(A, B, -A, -B, shape=(2, 2)), "y": y})
     with pytest.raises(ValueError, match="several rows and columns"):
-        load_mat(tmp_path / "a.mat")
-    check(load_mat(tmp_path / "a.mat", views=["X{1}", "X{3}"]), [A, B])
+        load_mat(path)
+    check(load_mat(path, views=["X{1}", "X{3}"]), [A, B])
 
 
 @pytest.mark.parametrize("length", [20, 130, 140, 600, -9])
@@ -350,17 +303,11 @@ def test_a_foreign_file_is_named(tmp_path, content, message):
 
 @pytest.mark.parametrize("save", ["7.3"], indirect=True)
 def test_version_7_3_names_the_package_it_needs(save, monkeypatch):
-    monkeypatch.setitem(sys.modules, "pymatreader", None)
-    with pytest.raises(ImportError, match="pip install pymatreader"):
-        load_mat(save(PLAIN["row cell"]))
+    path = save(PLAIN["row cell"])
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ImportError, match="pip install h5py"):
+        load_mat(path)
 
 
-@pytest.mark.parametrize("save", ["5"], indirect=True)
 def test_a_cell_in_a_cell_is_unwrapped(save):
     check(load_mat(save({"X": cell(cell(A, B)), "y": y})), [A, B])
-
-
-@pytest.mark.parametrize("save", ["7.3"], indirect=True)
-def test_a_cell_in_a_cell_is_beyond_pymatreader(save):
-    with pytest.raises(ValueError, match="nested too deeply"):
-        load_mat(save({"X": cell(cell(A, B)), "y": y}))

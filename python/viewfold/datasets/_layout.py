@@ -180,7 +180,7 @@ def _meant_as_labels(name: str, value: Any) -> bool:
         return False
     if is_table(value):
         return is_binary(abs(value))
-    return isinstance(value, Unusable) or as_vector(value) is not None
+    return bool(getattr(value, "sizes", ())) or as_vector(value) is not None
 
 
 def _could_be_view(name: str, value: Any) -> bool:

@@ -31,7 +31,7 @@ def load_mat(
     Parameters
     ----------
     path : str or path-like
-        A MAT-file. Version 7.3 needs pymatreader.
+        A MAT-file. Version 7.3 needs h5py.
     views : str or list of str, default=None
         The cell that holds the views, or one variable for each view.
     target : str or None, default="auto"

@@ -4,16 +4,19 @@ Each variable becomes a matrix (a real 2-D array or sparse matrix), a 1-D array 
 `Cell` of these, or `Unusable`. The fields of a struct become variables named ``struct.field``.
 """
 
-import warnings
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
 from scipy.io.matlab import MatlabFunction, MatlabOpaque, matfile_version
+
+from viewfold.datasets._hdf5 import read_hdf5
 
 # What people commonly get in place of a MAT-file, by its first bytes.
 _IMPOSTORS: dict[tuple[bytes, ...], str] = {
@@ -25,6 +28,8 @@ _IMPOSTORS: dict[tuple[bytes, ...], str] = {
     (b"\x89HDF",): "plain HDF5. Read it with h5py, and join the views with stack_views",
     (b"PK\x03\x04", b"\x1f\x8b", b"Rar!", b"7z\xbc\xaf"): "a compressed archive. Unpack it first",
 }
+# How a variable starts after its tag: with the tag of its array flags, or with a zlib header.
+_VARIABLE = re.compile(rb"(?s)\x06\0\0\0\x08|(^.{8}|\x0f\0\0\0.{4})\x78[\x01\x5e\x9c\xda]")
 
 
 @dataclass
@@ -43,9 +48,6 @@ class Unusable:
     sizes: tuple[int, ...] = ()
 
 
-_OBJECT = Unusable("a MATLAB object (string, categorical, table), which only MATLAB can read")
-
-
 def read_variables(path: Path) -> dict[str, Any]:
     """The file's variables by name."""
     with path.open("rb") as file:
@@ -54,14 +56,16 @@ def read_variables(path: Path) -> dict[str, Any]:
             if start.startswith(prefixes):
                 raise ValueError(f"{path} is not a MAT-file: it is {what}.")
         try:
-            raw = _read_hdf5(path) if matfile_version(file)[0] == 2 else loadmat(file)
+            version = matfile_version(file)[0]  # 0, 1 and 2 stand for 4, 5 and 7.3.
+            source = _without_stray_bytes(file) if version == 1 else file
+            raw = read_hdf5(path) if version == 2 else loadmat(source)
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # The readers raise a dozen types on damaged input.
             what = "truncated or damaged" if start.startswith(b"MATLAB") else "not a MAT-file"
             size = path.stat().st_size
             raise ValueError(f"{path} ({size:,} bytes) is {what}: {error}") from error
-    return dict(_fields({k: v for k, v in raw.items() if not k.startswith(("__", "#"))}))
+    return dict(_fields({k: v for k, v in raw.items() if not k.startswith("__")}))
 
 
 def is_matrix(value: Any) -> bool:
@@ -80,23 +84,21 @@ def describe(value: Any) -> str:
     return f"{value.shape} {'sparse' if sparse.issparse(value) else value.dtype}"
 
 
-def _read_hdf5(path: Path) -> dict[str, Any]:
-    try:
-        from pymatreader import read_mat
-    except ImportError as error:
-        raise ImportError(
-            f"{path} is a version 7.3 MAT-file, which needs pymatreader: pip install pymatreader"
-        ) from error
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # About objects, which become Unusable.
-        return _sorted_fields(read_mat(path))
-
-
-def _sorted_fields(value: Any) -> Any:
-    """pymatreader's order of fields changes from run to run."""
-    if isinstance(value, dict):
-        return {name: _sorted_fields(value[name]) for name in sorted(value)}
-    return value
+def _without_stray_bytes(file: BinaryIO) -> BinaryIO:
+    """A version 5 file up to its last whole variable, unless the rest may be part of another."""
+    file.seek(0)
+    order: Literal["little", "big"] = "little" if file.read(128).endswith(b"IM") else "big"
+    types = [code.to_bytes(4, order) for code in (14, 15)]  # A plain and a compressed variable.
+    end = file.tell()
+    while (tag := file.read(8))[:4] in types:  # A tag is a type and a length.
+        end = file.seek(int.from_bytes(tag[4:], order), 1)
+    rest = tag + file.read()
+    if any(code.startswith(rest) for code in types) or _VARIABLE.search(rest):
+        return file  # Whole, cut or damaged: loadmat tells which.
+    file.seek(0)
+    whole = file.read(end)
+    # A download that stops early may be filled up with zeros, from inside a variable onwards.
+    return BytesIO(whole) if any(whole[-16:] + rest) else file
 
 
 def _fields(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -110,16 +112,14 @@ def _fields(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 def _convert(raw: Any) -> Any:
     """One value of either reader in the plain form, or a dict of raw fields for a struct."""
-    if raw is None or isinstance(raw, MatlabOpaque):
-        return _OBJECT
+    if isinstance(raw, MatlabOpaque):
+        return Unusable("a MATLAB object (string, categorical, table), which only MATLAB can read")
     if isinstance(raw, MatlabFunction):
         return Unusable("a function handle")
-    if isinstance(raw, dict):
-        return raw
+    if raw is None or isinstance(raw, dict):  # loadmat gives None for a struct without fields.
+        return raw or {}
     if isinstance(raw, list):
         return _convert_cell(raw, is_grid=False)
-    if type(raw).__name__ == "Reference":  # pymatreader stops at a cell inside a 1 x 1 cell.
-        return Unusable("nested too deeply for version 7.3; unwrap it, or save with -v7")
     value: Any = raw.tocsc() if sparse.issparse(raw) else np.asarray(raw)
     if value.dtype.names:  # The field of a struct array is a cell, with an item for each element.
         return {field: value[field] for field in value.dtype.names}

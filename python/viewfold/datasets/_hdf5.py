@@ -32,7 +32,8 @@ def _read_node(node: Any) -> Any:
     if "MATLAB_object_decode" in node.attrs:
         return MatlabOpaque(np.empty(0))
     if node.attrs.get("MATLAB_empty"):  # An empty array stores its shape in place of its entries.
-        return np.empty(node[()], {"char": str, "cell": object}.get(kind, float))
+        dtype = {"char": str, "cell": object, "struct": object}.get(kind, float)
+        return np.empty(node[()], dtype)
     array = node[()].T  # HDF5 lists the axes in the opposite order.
     if array.dtype == object:  # A cell, or one field of a struct array.
         for position, reference in np.ndenumerate(array):

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 from sklearn.utils import Bunch
 
 from viewfold._data.stack import join_views
-from viewfold.datasets import _doubts, _layout
-from viewfold.datasets._layout import LayoutError, Variables
+from viewfold.datasets import _doubts, _layout, _masks
 from viewfold.datasets._read import describe, read_variables
-from viewfold.datasets._variables import as_mask
+from viewfold.datasets._variables import LayoutError, Variables, root
 
 
 def load_mat(
@@ -35,8 +33,8 @@ def load_mat(
     views : str or list of str, default=None
         The cell that holds the views, or one variable for each view.
     target : str or None, default="auto"
-        The labels: a vector, strings, a one-hot matrix, or a cell that repeats them for each
-        view. None loads no labels.
+        The labels: a vector, strings, a one-hot matrix, or a cell or matrix that repeats them for
+        each view. None loads no labels.
     mask : str or None, default="auto"
         The variable that says which views each sample has: a 0/1 matrix, or a cell with a vector
         of flags or sample numbers for each view. Prefix ``~`` if it marks the absent views.
@@ -75,42 +73,25 @@ def _assemble(
     mask: str | None,
     samples: str | Sequence[str],
 ) -> Bunch:
-    if names is None:
-        views = _layout.find_views(variables, target, mask)
-        views.pop(str(target), None)  # The labels may share a cell with the views.
-    else:
-        views = _layout.named_views(variables, [names] if isinstance(names, str) else names)
+    free = {name: v for name, v in variables.items() if name not in (target, root(mask))}
+    labelled = _layout.label_counts(variables, target)
+    chosen = _layout.find_views(free, labelled) if names is None else names
+    views = _layout.named_views(variables, [chosen] if isinstance(chosen, str) else chosen, target)
+    if samples == "auto":
+        _layout.check_no_triplets(views, labelled)
     sizes = _layout.sample_counts(views, samples)
     if target == "auto":
-        others = {name: v for name, v in variables.items() if name != str(mask).lstrip("~")}
-        target = _layout.find_labels(others, views, sizes)
+        target = _layout.find_labels(free, views, sizes)
     labels = None if target is None else _layout.named_labels(variables, target, sizes)
     views = _layout.samples_in_rows(views, sizes if labels is None else {len(labels)}, samples)
-    used = {str(name).lstrip("~").partition("{")[0] for name in [*views, target, mask]}
-    unused = {name: value for name, value in variables.items() if name not in used}
+    used = set(map(root, [*views, target]))
+    unused = {name: value for name, value in free.items() if name not in used}
+    masks = _masks.find_masks(unused, views)
+    if names is None:  # Before the mask, which fits or not depending on the views.
+        others = {name: value for name, value in unused.items() if name not in map(root, masks)}
+        _doubts.check_views(free, others, views, labels)
     if mask == "auto":
-        _doubts.check_no_mask(unused, views)
-    if names is None:
-        _doubts.check_views(unused, views, labels)
-    rows = {} if mask is None or mask == "auto" else _present_rows(variables, views, mask)
+        _masks.check_no_mask(masks, views)
+    rows = {} if mask is None or mask == "auto" else _masks.present_rows(variables, views, mask)
     data, columns = join_views(views, rows)
     return Bunch(data=data, views=columns, target=labels)
-
-
-def _present_rows(variables: Variables, views: Variables, mask: str) -> dict[str, np.ndarray]:
-    """For each view, the samples' rows, with -1 where the mask says that it is absent."""
-    name, n_samples = mask.removeprefix("~"), next(iter(views.values())).shape[0]
-    present = as_mask(_layout.look_up(variables, name), n_samples, len(views))
-    if present is None:
-        raise LayoutError(f"{name!r} is not a mask for {n_samples} samples and {len(views)} views.")
-    present, opposite = (present, f"~{name}") if name == mask else (~present, name)
-    pairs = zip(views.values(), present.T, strict=True)
-    if not any((abs(view[np.flatnonzero(flags)]) > 0).sum() for view, flags in pairs):
-        raise LayoutError(f"mask={mask!r} keeps only blank rows. Pass mask={opposite!r}.")
-    if not present.any(axis=1).all():
-        raise LayoutError(
-            f"mask={mask!r} leaves sample {present.any(axis=1).argmin()} (from 0) with no view. "
-            f"If the mask means the opposite, pass mask={opposite!r}."
-        )
-    rows = np.where(present.T, np.arange(n_samples), -1)
-    return dict(zip(views, rows, strict=True))

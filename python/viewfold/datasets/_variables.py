@@ -8,6 +8,8 @@ from scipy import sparse
 
 from viewfold.datasets._read import Cell, is_matrix
 
+Variables = dict[str, Any]
+
 _LABEL_NAME = re.compile(r"ys?|yt|gt|gnd|gnds|labs?|lbls?|class(es|id)?|targets?|.*(label|truth).*")
 _GLOSSARY_NAME = re.compile(r"names?|meanings?|num|n|count|list")
 _INDEX_NAME = re.compile(
@@ -19,6 +21,26 @@ _SPLIT_NAMES = {
     "test": re.compile(r"[xy]?test.*|.*[^a]test|[xy]?(te|tst)"),
     "validation": re.compile(r"[xy]?val(id|idation)?"),
 }
+
+
+class LayoutError(Exception):
+    """The structure does not settle the layout. The message names the argument that does."""
+
+
+def look_up(variables: Variables, name: str) -> Any:
+    """A variable, or an item of a cell such as ``X{2}``."""
+    if name in variables:
+        return variables[name]
+    if match := re.fullmatch(r"(.+)\{(\d+)\}", str(name)):
+        cell, position = look_up(variables, match[1]), int(match[2])
+        if isinstance(cell, Cell) and 1 <= position <= len(cell.items):
+            return cell.items[position - 1]
+    raise LayoutError(f"There is no variable {name!r}.")
+
+
+def root(name: str | None) -> str:
+    """The variable that ``X{2}`` or ``~X`` refers to."""
+    return str(name).lstrip("~").partition("{")[0]
 
 
 def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
@@ -42,6 +64,14 @@ def named_as_index(name: str) -> bool:
     return _has_word(name.rpartition(".")[2], _INDEX_NAME)
 
 
+def meant_as_labels(name: str, value: Any) -> bool:
+    """Named as labels, and neither a scalar nor a second view, which is often called Y too."""
+    return named_as_labels(name) and any(
+        as_vector(part) is not None or is_signs(part) or getattr(part, "sizes", ())
+        for part in parts_of(value)
+    )
+
+
 def stem(name: str) -> str:
     """What X1, X2 and X10 have in common."""
     return re.sub(r"\d+", "#", name)
@@ -51,8 +81,11 @@ def natural_key(name: str) -> list[Any]:
     return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
-def items_of(name: str, cell: Cell) -> dict[str, Any]:
-    items = enumerate(cell.items, start=1)
+def items_of(name: str, value: Any) -> Variables:
+    """The items of a cell by name, without the empty ones, or any other value by itself."""
+    if not isinstance(value, Cell):
+        return {name: value}
+    items = enumerate(value.items, start=1)
     return {f"{name}{{{k}}}": item for k, item in items if 0 not in getattr(item, "shape", ())}
 
 
@@ -70,6 +103,27 @@ def is_binary(value: Any) -> bool:
     return bool(((entries == 0) | (entries == 1)).all())
 
 
+def is_signs(value: Any) -> bool:
+    """Whether this is a table of 0/1 or ±1, as one-hot labels and several labels a sample are."""
+    return is_table(value) and is_binary(abs(value))
+
+
+def is_symmetric(square: Any) -> bool:
+    """Up to rounding, which a computed kernel is not free of."""
+    stored = square.nonzero() if sparse.issparse(square) else ...
+    entries, mirrored = dense(square[stored]), dense(square.T[stored])
+    scale = np.nan_to_num(abs(entries), posinf=0).sum() / max(entries.size, 1)
+    return np.allclose(entries, mirrored, rtol=1e-6, atol=1e-5 * scale, equal_nan=True)
+
+
+def is_triplets(value: Any) -> bool:
+    """Whether this may list a sparse matrix as (row, column, value), in three columns or rows."""
+    if not is_table(value) or min(value.shape) != 3:
+        return False
+    positions = dense(value if value.shape[1] == 3 else value.T)[:, :2]
+    return is_whole(positions) and positions.min() >= 0
+
+
 def is_whole(value: Any) -> bool:
     entries = value.data if sparse.issparse(value) else value
     if entries.dtype.kind != "f":
@@ -82,13 +136,21 @@ def dense(value: Any) -> np.ndarray:
 
 
 def as_vector(value: Any) -> np.ndarray | None:
-    """The entries of a row, a column or a list of strings, as int64 if they are whole numbers."""
-    if not hasattr(value, "shape") or is_table(value) or np.prod(value.shape) < 2:
+    """A row or a column, alone or repeated, or a list of strings. Whole numbers become int64."""
+    if is_table(value):
+        value = _repeated_column(value if same_labels(*dense(value[:, :2]).T) else value.T)
+    if not hasattr(value, "shape") or np.prod(value.shape) < 2:
         return None
     vector = dense(value).ravel()
     if vector.dtype.kind == "U":
         return vector
     return vector.astype(np.int64) if is_whole(vector) else vector
+
+
+def _repeated_column(table: Any) -> np.ndarray | None:
+    first = dense(table[:, :1])
+    is_repeated = all(same_labels(dense(table[:, [k]]), first) for k in range(table.shape[1]))
+    return first if is_repeated and len(np.unique(first)) > 1 else None
 
 
 def as_labels(value: Any, sizes: set[int]) -> np.ndarray | None:
@@ -99,10 +161,9 @@ def as_labels(value: Any, sizes: set[int]) -> np.ndarray | None:
     if isinstance(value, Cell):
         copies = [as_labels(item, sizes) for item in value.items]
         return copies[0] if copies and all(same_labels(c, copies[0]) for c in copies) else None
-    if not is_table(value):
-        vector = as_vector(value)
-        return vector if vector is not None and len(vector) in sizes else None
-    if not sizes & set(value.shape) or not is_binary(abs(value[:1])):
+    if (vector := as_vector(value)) is not None:
+        return vector if len(vector) in sizes else None
+    if not is_table(value) or not sizes & set(value.shape) or not is_binary(abs(value[:1])):
         return None
     if sparse.issparse(value) and value.nnz not in (*sizes, np.prod(value.shape)):
         return None  # Without making a large view dense.
@@ -134,31 +195,3 @@ def looks_like_classes(vector: np.ndarray | None) -> bool:
     if vector is None or vector.dtype.kind == "f":
         return False
     return 2 <= len(np.unique(vector)) <= len(vector) / 2
-
-
-def as_mask(value: Any, n_samples: int, n_views: int) -> np.ndarray | None:
-    """A boolean (n_samples, n_views) matrix, if the value is one in any usual form.
-
-    It may be a 0/1 matrix either way round, or a cell with a vector for each view, of flags or of
-    sample numbers counted from 1.
-    """
-    if isinstance(value, Cell) and len(value.items) == n_views:
-        columns = [_as_flags(as_vector(item), n_samples) for item in value.items]
-        flags = [column for column in columns if column is not None]
-        return np.column_stack(flags) if len(flags) == n_views else None
-    if (
-        is_matrix(value)
-        and sorted(value.shape) == sorted((n_samples, n_views))
-        and is_binary(value)
-    ):
-        return dense(value if value.shape[0] == n_samples else value.T) != 0
-    return None
-
-
-def _as_flags(vector: np.ndarray | None, n_samples: int) -> np.ndarray | None:
-    if vector is None or vector.dtype.kind != "i":
-        return None
-    if len(vector) == n_samples and is_binary(vector):
-        return vector != 0
-    flags = np.isin(np.arange(1, n_samples + 1), vector)
-    return flags if flags.sum() == len(vector) else None

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from scipy.io import savemat
 
 from tests.mat_files import cell, write_mat
 from viewfold.datasets import load_mat
@@ -210,3 +211,10 @@ def test_labels_repeated_for_each_view(save, labels):
             data = load_mat(save(**views, Y=stored))
             assert_array_equal(data.target, labels)
             assert_array_equal(data.data, np.hstack(VIEWS))
+
+
+def test_a_graph_beside_the_features_is_not_taken_for_a_view(tmp_path):
+    X = np.random.default_rng(0).normal(size=(30, 4))
+    savemat(tmp_path / "a.mat", {"fea": X, "W": X @ X.T, "gnd": np.arange(30) % 3})
+    with pytest.raises(ValueError, match=r"\['W'\] may be.*views=\['fea'\]"):
+        load_mat(tmp_path / "a.mat")

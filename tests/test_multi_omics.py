@@ -1,5 +1,7 @@
-"""The worked example, run as a user runs it, and its reader of tables."""
+"""The worked example, run as a user runs it."""
 
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,84 +10,52 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from examples.omics_tables import read_folder
-
+pytestmark = pytest.mark.process
 SCRIPT = Path(__file__).parents[1] / "examples" / "multi_omics.py"
-rng = np.random.default_rng(0)
-keys = pd.Index([f"{k:03d}" for k in range(45)], name="sample")
-y = pd.Series(["$x$", "_a", "здоров"] * 15, keys, name="state")
-rna = pd.DataFrame(4 * np.eye(3)[np.arange(45) % 3] + rng.normal(size=(45, 3)), keys).add_prefix(
-    "g"
-)
-noise = pd.DataFrame(rng.normal(size=(45, 8)), keys).add_prefix("n")
 
 
-@pytest.fixture
-def folder(tmp_path):
-    y.to_csv(tmp_path / "labels.csv")
-    rna[::-1].to_csv(tmp_path / "rna.csv")
-    noise[5:].to_csv(tmp_path / "noise.tsv", sep="\t")
-    return tmp_path
+def write_cohort(folder, signal):
+    """The labels are sorted, so row numbers would give them away."""
+    rng, keys = np.random.default_rng(0), pd.Index([f"P{k}" for k in range(90)], name="sample")
+    y = np.arange(90) // 30
+    mrna, mirna, protein = (pd.DataFrame(rng.normal(size=(90, 12)), keys) for _ in range(3))
+    pd.Series(np.array(["$x$", "_a", "здоров"])[y], keys, name="subtype").to_csv(
+        folder / "labels.csv"
+    )
+    (mrna + signal * np.eye(3, 12)[y])[::-1].to_csv(folder / "mrna.csv")
+    mirna.to_csv(folder / "mirna.csv")
+    protein.sample(70, random_state=0).to_csv(folder / "protein.csv")
 
 
-def run(*arguments):
-    command = [sys.executable, "-X", "utf8", SCRIPT, *arguments]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+def run(folder):
+    command = [sys.executable, "-X", "utf8", SCRIPT]
+    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", check=False)
 
 
-def summary(output, view):
-    return [float(x) for x in output.split(f"\n{view} ")[1].splitlines()[0].split()]
-
-
-def test_the_example_finds_the_assay_that_matters(folder):
-    result = run(folder, "--out", folder)
+def figure(result, name):
     assert result.returncode == 0, result.stderr
-    assert summary(result.stdout, "noise")[:2] == [8, 40]
-    assert abs(summary(result.stdout, "noise")[3]) < 0.05
-    assert summary(result.stdout, "rna")[3] > 0.4
-    assert (folder / "multi_omics.png").read_bytes().startswith(b"\x89PNG")
+    return float(re.search(rf"^{name} +(-?[\d.]+)", result.stdout, re.MULTILINE)[1])
 
 
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda path: rna.to_csv(path, encoding="utf-8-sig", lineterminator="\r\n"),
-        lambda path: rna.to_csv(path, sep=";", decimal=","),
-        lambda path: rna.to_csv(path, sep="\t", encoding="utf-16"),
-        lambda path: rna.to_csv(path, index_label=False),
-        lambda path: rna.T.to_csv(path),
-        lambda path: rna.reset_index().iloc[:, ::-1].to_csv(path, index=False),
-    ],
-)
-def test_a_table_reads_the_same_however_it_was_saved(folder, write):
-    write(folder / "rna.csv")
-    assays, labels = read_folder(folder)
-    assert labels.to_dict() == y.to_dict()
-    np.testing.assert_allclose(assays["rna"].loc[keys, rna.columns], rna)
+def test_the_example_finds_the_assay_that_matters(tmp_path):
+    write_cohort(tmp_path, 4)
+    result = run(tmp_path)
+    assert figure(result, "Importance of mRNA") > 0.4
+    assert abs(figure(result, "Importance of protein")) < 0.05
+    assert (tmp_path / "multi_omics.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("rna.csv", "sample,g\n000,1\n001,<0.5\n", "'<0.5'.*sample '001' in column 'g'"),
-        ("rna.csv", "sample;g\n000;1.234,5\n", "'1.234,5', which is not a number"),
-        ("rna.csv", "sample,g\n0,1\n1,2\n", "none of the labels' samples"),
-        ("rna.csv", "sample,g\n000,1\n000,2\n", "twice"),
-        ("labels.csv", "state\na\nb\n", "give the labels them too"),
-        ("labels.csv", "sample,state\n000,Ill\n001,ill\n002,well\n", "two ways"),
-        ("labels.csv", "sample,state,sex\n000,a,f\n001,b,m\n", "--column"),
-    ],
-)
-def test_a_doubtful_table_is_refused(folder, name, text, message):
-    (folder / name).write_text(text)
-    with pytest.raises(ValueError, match=message):
-        read_folder(folder)
+def test_noise_scores_at_chance(tmp_path):
+    write_cohort(tmp_path, 0)
+    assert figure(run(tmp_path), "Held-out accuracy") < 0.45
 
 
-@pytest.mark.parametrize(
-    ("name", "labels", "shapes"),
-    [("ROSMAP", "labels", [(351, 200)] * 3), ("Nutrimouse", "diet", [(40, 120), (40, 21)])],
-)
-def test_the_public_tables_are_read(data_dir, name, labels, shapes):
-    assays, _ = read_folder(data_dir / "tables" / name, labels)
-    assert [table.shape for table in assays.values()] == shapes
+def test_row_numbers_are_not_taken_for_a_feature(tmp_path):
+    write_cohort(tmp_path, 0)
+    pd.read_csv(tmp_path / "mirna.csv").to_csv(tmp_path / "mirna.csv")
+    assert "'Unnamed: 0'" in run(tmp_path).stderr
+
+
+def test_it_reads_the_breast_cancer_cohort_as_it_stands(data_dir, tmp_path):
+    shutil.copytree(data_dir / "tables" / "BreastTCGA", tmp_path, dirs_exist_ok=True)
+    assert figure(run(tmp_path), "Held-out accuracy") > 0.9

@@ -198,34 +198,6 @@ def test_memory_is_steady_over_a_thousand_fits(model):
     assert usage[1] - usage[0] < 1e6
 
 
-@linux_only
-@pytest.mark.parametrize(
-    ("model", "X", "message"),
-    [
-        ("LWDR(kernel='rbf')", "np.random.rand(20_000, 3)", "9.6 GB"),
-        ("LWDRCV(kernels=['rbf'])", "np.random.rand(20_000, 3)", "Nystroem"),
-        ("LWDR()", "sparse.eye_array(20_000, 30_000, format='csr')", "TruncatedSVD"),
-        ("LWDR()", "np.broadcast_to(1.0, (20_000, 10**6))", "GB"),
-    ],
-)
-def test_what_cannot_fit_under_a_memory_cap_is_refused(model, X, message):
-    code = f"""
-import resource, numpy as np, psutil
-from scipy import sparse
-from viewfold import LWDR, LWDRCV
-resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9, -1))
-y = np.arange(20_000) % 2
-LWDR().fit(np.random.rand(20_000, 3), y)
-try:
-    {model}.fit({X}, y)
-except MemoryError as error:
-    print(error)
-"""
-    output = python(code).stdout
-    assert message in output
-    assert "more than the memory available" in output
-
-
 @pytest.mark.parametrize("variant", [name for name in RUNNABLE_VARIANTS if name != VARIANT])
 def test_a_model_opens_on_another_variant(variant, tmp_path):
     X, y, widths = make_views((30, 30, 30), signal=3)

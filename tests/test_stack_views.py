@@ -135,7 +135,11 @@ def test_a_sparse_table_stores_one_nan_for_a_missing_view():
         ([[[1, 2], [3]]], None, "differ in length"),
         ([A + 1j], None, "not numeric"),
         ([A], range(5), "5 samples"),
-        ({"t": table(A, "abcd").assign(sex=list("mfmf"))}, None, "'sex' of view 't'.*'m' in row 'a'"),
+        (
+            {"t": table(A, "abcd").assign(sex=list("mfmf"))},
+            None,
+            "'sex' of view 't'.*'m' in row 'a'",
+        ),
         ({"t": table(A, "abca")}, None, r"'t' has duplicate keys, such as \['a'\]"),
         ([table(A, "abcd")], list("aa"), "index has duplicate"),
         ([table(A, ["a", None, "b", "c"])], None, "blank key in row 1"),

@@ -14,7 +14,17 @@ void bind_parts(py::module_& module);
 
 PYBIND11_MODULE(_core, module) {
   using namespace viewfold;
+  namespace py = pybind11;
   prepare_for_fork();
+  py::register_local_exception_translator([](std::exception_ptr error) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const std::bad_alloc&) {
+      PyErr_SetString(PyExc_MemoryError,
+                      "The memory ran out during the work. Free some, or use fewer samples, "
+                      "features, views or classes.");
+    }
+  });
   module.def("openmp_threads", &openmp_threads);
   module.def("cap_default_threads", &cap_default_threads);
   module.attr("eigen_version") = EIGEN_VERSION_STRING;

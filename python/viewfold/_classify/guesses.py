@@ -11,7 +11,7 @@ import numpy as np
 from viewfold._classify.settings import Settings
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
-from viewfold._runtime.memory import require_memory
+from viewfold._runtime.memory import Need, require_memory
 from viewfold._runtime.native import core
 
 # The ridge of a guess, from views that each have a mean squared length of one, and a constant.
@@ -87,9 +87,11 @@ def guess_rows(
     parts, n = [rows, replace(stored, weights=None)] if stored else [rows], len(rows)
     present = np.concatenate([part.present for part in parts])
     require_memory(
-        32 * len(present) * settings.views.width,
-        f"Guessing the missing views of {n:,} rows of {settings.views.width:,} features",
-        "Reduce the features first, or use fewer samples.",
+        Need(
+            32 * len(present) * settings.views.width,
+            f"Guessing the missing views of {n:,} rows of {settings.views.width:,} features",
+            "Reduce the features first, or use fewer samples.",
+        )
     )
     scaled = [core.densify(part, scaling, settings.threads) for part in parts]
     values, factors = np.concatenate(scaled, dtype=float), rows.class_factors[rows.labels]

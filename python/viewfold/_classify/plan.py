@@ -7,9 +7,9 @@ import numpy as np
 
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import ROWS_A_CLASS
+from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL
 from viewfold._classify.summary import Summary
-from viewfold._classify.trials import WHOLE_TRIAL, best_scaling, is_clearly_better, rows_for_trial
+from viewfold._classify.trials import best_scaling, is_clearly_better, rows_for_trial
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import WIDE, Name, Scaling
 

@@ -3,31 +3,25 @@
 from scipy import sparse
 
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import ROWS_A_CLASS
+from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL
 from viewfold._data.samples import Samples
-from viewfold._runtime.memory import fits_in_memory, require_memory
+from viewfold._data.scaling import WIDE
+from viewfold._runtime.memory import JOIN_VIEWS, Need, fits_in_memory, require_memory, total
 
 # The counts of these in a typical fit, from which the cost of each route is estimated.
 _ITERATIONS, _FACTORISATIONS = 12, 5
 # The slower space is a fallback for badly scaled data, and must not turn seconds into hours.
 _FALLBACK_SLOWDOWN, _FALLBACK_WORK = 30, 1e11
+# The trials of "auto" that are held at once.
+_TRIALS = 3
+_FEWER_FEATURES = "Reduce the features, for example with TruncatedSVD, or use fewer samples."
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
     """The spaces to solve in and the bytes of each, the faster first. The first fits in memory."""
     n, d, c, v = n_rows, settings.views.width, n_classes, len(settings.views)
-    iterates = 8 * 12 * n * c
-    memory = {
-        "sample": 8 * (v + 1 + bool(settings.kernels)) * n * n + iterates,
-        "feature": 24 * d * d + iterates,
-    }
-    if settings.kernels:
-        require_memory(
-            memory["sample"],
-            f"The kernel matrices of {n:,} samples in {v} view(s)",
-            'Use kernel="linear", on Nystroem features if you need the kernel, or fewer samples.',
-        )
-        return {"sample": memory["sample"]}
+    common = _needs_of_any_space(n, c, settings)
+    needs = {space: [own, *common] for space, own in _matrices(n, settings).items()}
     # In multiply-adds: the Gram matrices, the factorisations, and the iterations' solves.
     per_pair = d / 2 + _FACTORISATIONS * (n / 6 + 16 * v) + _ITERATIONS * (1.5 * c + 4 * v)
     per_column_pair = n / 2 + _FACTORISATIONS * (d / 6 + 8 * v) + _ITERATIONS * c
@@ -35,32 +29,67 @@ def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
         "sample": n * n * per_pair,
         "feature": d * d * per_column_pair + _ITERATIONS * 2 * n * d * max(c, 8),
     }
-    first, second = sorted(work, key=work.__getitem__)
-    reasonable = work[second] < max(_FALLBACK_SLOWDOWN * work[first], _FALLBACK_WORK)
-    if fits_in_memory(memory[first]):
-        return {space: memory[space] for space in ([first, second] if reasonable else [first])}
-    require_memory(
-        min(memory.values()),
-        f"The Gram matrices of {n:,} samples by {d:,} features, in {c:,} classes,",
-        "Reduce the features, for example with TruncatedSVD, or use fewer samples or classes.",
-    )
-    return {second: memory[second]}
+    first, *others = sorted(needs, key=work.__getitem__)
+    if fits_in_memory(total(needs[first])):
+        most = max(_FALLBACK_SLOWDOWN * work[first], _FALLBACK_WORK)
+        return {space: total(needs[space]) for space in (first, *others) if work[space] < most}
+    smallest = min(needs, key=lambda space: total(needs[space]))
+    require_memory(*needs[smallest])
+    return {smallest: total(needs[smallest])}
 
 
 def require_room(given: Samples, settings: Settings) -> None:
     """Refuse a table whose fit cannot be held in memory, before reading any of it."""
-    table, n_classes = given.values, len(given.classes)
+    require_memory(*needs_of_a_fit(given, settings))
+
+
+def needs_of_a_fit(given: Samples, settings: Settings) -> list[Need]:
+    table, n_classes, views = given.values, len(given.classes), settings.views
     n_rows, width = table.shape
     kept = n_rows if settings.kernels else min(n_rows, n_classes * (width + 1))
-    require_memory(
-        32 * min(n_rows, ROWS_A_CLASS * n_classes) * n_classes,
+    needs = [
+        min(_matrices(kept, settings).values()),
+        *_needs_of_any_space(kept, n_classes, settings),
+    ]
+    needs.append(_features(min(n_rows, ROWS_A_CLASS * n_classes) * 4, n_rows, n_classes))
+    if not sparse.issparse(table):
+        what = f"The {kept:,} rows of {width:,} features that stand for X in {n_classes:,} classes"
+        remedy = "Reduce the features first, for example with IncrementalPCA, or use fewer samples."
+        needs.append(Need(kept * width * max(table.dtype.itemsize, 4), what, remedy))
+    if "auto" in settings.scalings and views.widths.max() >= WIDE:
+        trial = min(_matrices(min(n_rows, WHOLE_TRIAL), settings).values())
+        what = f"The trials that choose a scaling for {len(views):,} views"
+        needs.append(Need((_TRIALS - 1) * trial.n_bytes, what, trial.remedy))
+    return needs
+
+
+def _matrices(n: int, settings: Settings) -> dict[str, Need]:
+    """Those of each space that the problem can be solved in."""
+    d, v = settings.views.width, len(settings.views)
+    if settings.kernels:
+        what = f"The kernel matrices of {n:,} samples in {v:,} view(s)"
+        remedy = "Use the linear kernel, on Nystroem features if need be, or fewer samples."
+        return {"sample": Need(8 * (v + 2) * n * n, what, remedy)}
+    what = f"The Gram matrices of {n:,} samples by {d:,} features in {v:,} view(s)"
+    return {
+        "sample": Need(8 * (v + 1) * n * n, what, JOIN_VIEWS if v > 3 else _FEWER_FEATURES),
+        "feature": Need(24 * d * d, what, _FEWER_FEATURES),
+    }
+
+
+def _needs_of_any_space(n: int, n_classes: int, settings: Settings) -> list[Need]:
+    d, v = settings.views.width, len(settings.views)
+    what = f"The coefficients of {d:,} features for {n_classes:,} classes"
+    return [
+        _features(12 * n, n, n_classes),
+        Need(20 * d * n_classes, what, "Drop or reduce features, or use fewer classes."),
+        Need(56 * n * v, f"The lengths of {n:,} samples in {v:,} views", JOIN_VIEWS),
+    ]
+
+
+def _features(n_stored: int, n_rows: int, n_classes: int) -> Need:
+    return Need(
+        8 * n_stored * n_classes,
         f"The features of {n_rows:,} samples in {n_classes:,} classes",
         "Use fewer classes, and check that y does not hold identifiers or measurements.",
     )
-    routes(kept, n_classes, settings)
-    if not sparse.issparse(table):
-        require_memory(
-            kept * width * max(table.dtype.itemsize, 4),
-            f"The {kept:,} rows of {width:,} features that stand for X in {n_classes:,} classes",
-            "Reduce the features first, for example with IncrementalPCA, or use fewer samples.",
-        )

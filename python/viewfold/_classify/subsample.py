@@ -10,6 +10,8 @@ from viewfold._runtime.native import core
 
 # The rows of a class that predictions are compared with. It bounds their cost and a model's size.
 ROWS_A_CLASS = 256
+# "auto" is tried on the whole subsample up to this size. If that is all rows, the winner is reused.
+WHOLE_TRIAL = 400
 # The most rows that calibrate a rule. A rare class is found in the tails of the large ones.
 MOST_PROBES = 4096
 # Fewer rows of a class than this leave too few when one is left out.

@@ -8,14 +8,13 @@ import numpy as np
 
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import ROWS_A_CLASS, draw_for_trial, trial_rows
+from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL, draw_for_trial, trial_rows
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 
-# "auto" is tried on the whole subsample up to this size. If that is all rows, the winner is reused.
-WHOLE_TRIAL = 400
-# Past that, on this many: enough to rank the scalings, at a cost that is small beside the fit's.
+# Past `WHOLE_TRIAL` rows, "auto" is tried on this many: enough to rank the scalings, at a cost that
+# is small beside the fit's.
 _SUBSAMPLED_TRIAL = 256
 # Each view by itself is tried on this many. Only a large difference is to count there.
 _VIEW_TRIAL = 128

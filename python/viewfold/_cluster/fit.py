@@ -1,10 +1,12 @@
 """Runs the stages of a concept factorization."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from viewfold._cluster.factorize import Strengths, factorize, graph_strengths
@@ -17,9 +19,10 @@ from viewfold._cluster.readout import by_kmeans, by_membership
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._cluster.space import Space, Training, fit_space
 from viewfold._cluster.start import Factors, given_factors, random_factors
+from viewfold._cluster.view_weights import COMMON_ROWS
 from viewfold._data.kernels import Kernel
 from viewfold._data.tables import Table
-from viewfold._runtime.memory import require_memory
+from viewfold._runtime.memory import JOIN_VIEWS, Need, require_memory
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
@@ -134,19 +137,26 @@ def check_shape(table: Table, groups: Groups, settings: ConceptSettings) -> None
             f"{groups.size - groups.n_classes} unlabelled samples form at most "
             f"{groups.size} clusters."
         )
-    require_memory(
-        8 * n_clusters * (12 * n + 3 * width),
-        f"The factors for {n_clusters:,} clusters of X, which has shape {table.shape},",
-        "Lower n_clusters, or drop columns that are not used.",
-    )
     if settings.kernel.function == "precomputed":
         if n != width:
             raise ValueError(f"A precomputed kernel must be square, but X has shape {table.shape}.")
         if len(views) > 1 or views.order is not None or settings.scalings not in (["auto"], [None]):
             raise ValueError("A precomputed kernel has no views and no scaling; leave both unset.")
-    if settings.kernel.function != "linear":
-        require_memory(
-            n * n * (4 if table.dtype == np.float32 else 8),
-            f"The kernel of {n:,} samples",
-            'Use kernel="linear", which never forms it, if need be on Nystroem features.',
-        )
+    require_memory(*_needs(table, settings))
+
+
+def _needs(table: Table, settings: ConceptSettings) -> Iterator[Need]:
+    (n, width), k, n_views = table.shape, settings.n_clusters, len(settings.views)
+    size = 4 if table.dtype == np.float32 else 8
+    what = f"The factors for {k:,} clusters of X, which has shape {table.shape},"
+    yield Need(
+        8 * k * (12 * n + 3 * width), what, "Use fewer clusters or classes, or fewer columns."
+    )
+    entries = table.nnz * 2 if sparse.issparse(table) else n * width
+    what = f"Scaled copies of X, which has shape {table.shape},"
+    yield Need(size * entries * min(n_views, 2), what, "Use fewer samples or columns.")
+    what = f"Weighing {n_views:,} views of {n:,} samples"
+    yield Need(n_views * (32 * n + 4 * min(n, COMMON_ROWS) ** 2), what, JOIN_VIEWS)
+    if settings.kernel.function not in ("linear", "precomputed"):
+        remedy = 'Use kernel="linear", which never forms it, if need be on Nystroem features.'
+        yield Need(size * n * n, f"The kernel of {n:,} samples", remedy)

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from viewfold._data.samples import Samples
-from viewfold._runtime.memory import require_memory
+from viewfold._runtime.memory import Need, require_memory
 from viewfold._runtime.native import core
 
 # Of a local predictor, relative to the mean squared distance to its neighbours. Without one, more
@@ -83,9 +83,11 @@ class NeighbourIndex:
             none = np.zeros((1, 0), int)
             return cast("core.Neighbours", SimpleNamespace(indices=none, distances=1.0 * none))
         require_memory(
-            n_queries * 16 * min(count**2, 4 * len(self.originals)),
-            f"A graph with {count} neighbours for each of {n_queries:,} samples",
-            "Lower n_neighbors.",
+            Need(
+                n_queries * 16 * min(count**2, 4 * len(self.originals)),
+                f"A graph with {count} neighbours for each of {n_queries:,} samples",
+                "Use fewer samples, or lower n_neighbors if you have raised it.",
+            )
         )
         return self.search(queries, self.references, count, threads)
 

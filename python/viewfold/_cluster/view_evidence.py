@@ -44,7 +44,11 @@ class Evidence:
     ) -> None:
         present, self._n_clusters, self._threads = samples.present[:, position], n_clusters, threads
         self._has = present[rows] & (present.sum() >= _FEWEST_ROWS)
-        self._given, self._first = samples[rows[self._has]], samples.bounds[position]
+        self._given, self._rows, self._first = (
+            samples.values,
+            rows[self._has],
+            samples.bounds[position],
+        )
         self._view, self._picks = view, (present.cumsum() - 1)[rows[self._has]]
         self._width = view.scaled.shape[1]
         self.is_wide = self._width >= WIDE
@@ -70,7 +74,7 @@ class Evidence:
         scaled = self._view.scaled[self._picks]
         variances = core.column_moments(scaled, None, self._threads).variance
         largest = np.argsort(-variances, kind="stable")[:_LARGEST_COLUMNS]
-        cells = self._given.values[np.ix_(np.asarray(self._given.picks), self._first + largest)]
+        cells = self._given[np.ix_(self._rows, self._first + largest)]
         cells = np.sort(cells.toarray() if sparse.issparse(cells) else cells, axis=0)
         has_few = np.count_nonzero(np.diff(cells, axis=0), axis=0) < _FEW_VALUES
         if variances[largest[has_few]].sum() <= _DISCRETE_SHARE * variances.sum():

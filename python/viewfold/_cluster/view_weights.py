@@ -7,7 +7,7 @@ import numpy as np
 from viewfold._cluster.view_evidence import AGREEMENT, Evidence, ScaledView, dependence, inner
 from viewfold._data.samples import Samples
 
-_ROWS = 400
+COMMON_ROWS = 400
 # Beside views that agree, one that could lead by itself needs only a sign of agreement.
 _SIGN_OF_AGREEMENT = 2.5
 # A view that follows has this many times the variance that it explains in those that lead.
@@ -49,8 +49,8 @@ def _common_rows(present: np.ndarray) -> np.ndarray:
     """Some of the rows with the most views, to which a rare view adds rows of its own."""
     order = np.random.default_rng(0).permutation(len(present))
     order = order[np.argsort(-present[order].sum(axis=1), kind="stable")]
-    is_early = present[order] & (present[order].cumsum(axis=0) <= _ROWS // 4)
-    return np.union1d(order[:_ROWS], order[is_early.any(axis=1)][:_ROWS])
+    is_early = present[order] & (present[order].cumsum(axis=0) <= COMMON_ROWS // 4)
+    return np.union1d(order[:COMMON_ROWS], order[is_early.any(axis=1)][:COMMON_ROWS])
 
 
 def _agreements(views: list[Evidence], among: np.ndarray) -> np.ndarray:

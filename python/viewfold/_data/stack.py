@@ -15,6 +15,7 @@ from viewfold._data.tables import column_order
 from viewfold._data.views import Views, fitted_views
 
 _CHUNK_ROWS = 512  # Keeps a transposing copy in cache, and a reordering copy small.
+_ROW_NUMBERS = "Unnamed: 0"
 
 
 class _Part(NamedTuple):
@@ -140,6 +141,11 @@ def _read(name: Any, table: Any) -> _Part:
     def describe(position: int) -> str:
         return f"column {position if columns is None else columns[position]!r} of view {name!r}"
 
+    if columns is not None and _ROW_NUMBERS in columns[:1].tolist():
+        raise ValueError(
+            f"View {name!r} starts with a column {_ROW_NUMBERS!r}, which is what pandas makes of a "
+            "saved index. Read the file with index_col=0, or drop or rename that column."
+        )
     values = table
     if 0 not in getattr(table, "shape", ()):
         values = frames.numeric_values(table, describe, strict=True)

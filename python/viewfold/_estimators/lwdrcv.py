@@ -13,7 +13,7 @@ from sklearn.model_selection import check_cv
 
 from viewfold._classify.fit import fit_table, require_classes, warn_of_measurements
 from viewfold._classify.plan import choose_plan, open_scalings
-from viewfold._classify.routes import require_room
+from viewfold._classify.routes import needs_of_a_fit, require_room
 from viewfold._classify.search import fit_candidates, leave_one_out, rows_to_leave_out
 from viewfold._classify.settings import Settings
 from viewfold._data.frames import check_same_index, is_pandas, take_rows
@@ -21,8 +21,10 @@ from viewfold._data.kernels import require_used_params
 from viewfold._data.params import check_scorer
 from viewfold._data.samples import Samples, read_targets
 from viewfold._data.tables import read_training_table
+from viewfold._data.views import Views
 from viewfold._estimators.classifier import ViewClassifier
 from viewfold._estimators.lwdr import LWDR
+from viewfold._runtime.memory import fits_in_memory, total
 from viewfold._runtime.progress import Progress, progress_bar
 
 # A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
@@ -41,7 +43,7 @@ class LWDRCV(ViewClassifier):
     betas : sequence of float, default=(0.1, 1.0, 10.0)
     kernels : sequence or "auto", default="auto"
         Each entry is a value for ``kernel``. ``"auto"`` tries ``"linear"`` and, up to 5,000
-        samples, ``"rbf"``.
+        samples and if it fits in memory, ``"rbf"``.
     scalings : sequence, default=("standard", "cosine", "pareto")
         Each entry is a value for ``scaling``. If :class:`LWDR` would give the views different ones
         of these, that mixture is tried too.
@@ -115,7 +117,9 @@ class LWDRCV(ViewClassifier):
         self
         """
         table, views = read_training_table(X, self.views)
-        grid = self._grid(table.shape[0])
+        given = read_targets(table, views, X, y, sample_weight)
+        kernels = self._kernels(given, views)
+        grid = self._grid(kernels)
         candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
         if any("auto" in each.scalings for each in candidates):
             raise ValueError(
@@ -124,16 +128,16 @@ class LWDRCV(ViewClassifier):
         if self.kernel_params and not isinstance(self.kernels, str):
             with_kernel = {view for each in candidates for view in each.kernels}
             require_used_params(self.kernel_params, views, with_kernel)
-        given = read_targets(table, views, X, y, sample_weight)
         check_same_index(X, groups, "groups")
         require_classes(given, candidates[0])
         warn_of_measurements(given)
-        require_room(given, max(candidates, key=lambda settings: len(settings.kernels)))
+        auto = replace(candidates[0], scaling="auto")
+        require_room(given, replace(auto, kernels=max((x.kernels for x in candidates), key=len)))
 
-        rows, auto = rows_to_leave_out(given, candidates[0]), replace(candidates[0], scaling="auto")
+        rows = rows_to_leave_out(given, candidates[0])
         chosen = choose_plan(open_scalings(auto), [rows], auto).scaling.name
         if isinstance(chosen, tuple) and all(name in list(self.scalings) for name in chosen):
-            grid = self._grid(len(given), dict(zip(views.names, chosen, strict=True)))
+            grid = self._grid(kernels, dict(zip(views.names, chosen, strict=True)))
             candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
         with progress_bar(self.verbose, "LWDRCV", "score") as progress:
             if self.cv is None and self.scoring is None and groups is None:
@@ -160,10 +164,16 @@ class LWDRCV(ViewClassifier):
         )
         return self
 
-    def _grid(self, n_samples: int, *more_scalings: Any) -> list[dict[str, Any]]:
-        kernels = self.kernels
-        if isinstance(kernels, str) and kernels == "auto":
-            kernels = ["linear", "rbf"] if n_samples <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
+    def _kernels(self, given: Samples, views: Views) -> Any:
+        if not (isinstance(self.kernels, str) and self.kernels == "auto"):
+            return self.kernels
+        rbf = LWDR(kernel="rbf")._read_settings(views)
+        has_room = fits_in_memory(total(needs_of_a_fit(given, rbf)))
+        return (
+            ["linear", "rbf"] if has_room and len(given) <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
+        )
+
+    def _grid(self, kernels: Any, *more_scalings: Any) -> list[dict[str, Any]]:
         choices = {
             "kernel": kernels,
             "scaling": self.scalings,

@@ -1,7 +1,8 @@
 """Refuses work that cannot fit in memory, before any of it is done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -14,6 +15,17 @@ _VERSIONS = {
     "": ("memory.max", ("anon", "shmem")),
     "memory": ("memory.limit_in_bytes", ("total_rss", "total_shmem")),
 }
+
+
+JOIN_VIEWS = "Join related views into fewer."
+
+
+class Need(NamedTuple):
+    """Memory for one thing. The remedy must suit every estimator that can need it."""
+
+    n_bytes: int
+    what: str
+    remedy: str
 
 
 def fits_in_memory(n_bytes: int) -> bool:
@@ -29,11 +41,17 @@ def fits_in_memory(n_bytes: int) -> bool:
     return True
 
 
-def require_memory(n_bytes: int, what: str, remedy: str) -> None:
-    """Raise a MemoryError that gives the size of `what` and the `remedy`, unless it fits."""
-    if not fits_in_memory(n_bytes):
+def total(needs: Iterable[Need]) -> int:
+    return sum(int(need.n_bytes) for need in needs)
+
+
+def require_memory(*needs: Need) -> None:
+    """Unless these fit together, raise a MemoryError that names the largest and its remedy."""
+    if not fits_in_memory(n_bytes := total(needs)):
+        _, what, remedy = max(needs)
         raise MemoryError(
-            f"{what} would take {n_bytes / 1e9:,.1f} GB, more than the memory available. {remedy}"
+            f"{what} would bring the fit to {n_bytes / 1e9:,.1f} GB, more than the memory "
+            f"available. {remedy}"
         )
 
 

@@ -12,6 +12,7 @@ from viewfold.datasets._variables import (
     as_labels,
     as_vector,
     is_signs,
+    is_symmetric,
     is_table,
     looks_like_classes,
     meant_as_labels,
@@ -50,6 +51,7 @@ def check_views(
             for name, view in views.items()
             if (size > 1 and stem(name) != family)
             or (labels is not None and is_table(view) and as_labels(view, {n_samples}) is not None)
+            or (size == 1 and len(views) > 1 and view.shape[1] == n_samples and is_symmetric(view))
             or (labels is None and size == 1 and len(views) > 1 and is_signs(view))
         ]
     if not in_cell and size == 1:

@@ -189,6 +189,8 @@ class LWDR(ViewClassifier):
             table, views = read_training_table(X, self.views)
         else:
             table, views = read_new_table(X, self._views_, "LWDR"), self._views_
+            if not table.shape[0]:
+                raise ValueError("X has no rows. Skip empty batches.")
         allowed = allowed if classes is None else read_classes(classes, "classes")[0]
         settings = self._read_settings(views)
         given = read_targets(table, views, X, y, sample_weight)

@@ -45,7 +45,9 @@ def test_a_limit_above_the_process_counts_and_cached_files_do_not(
     assert not memory.fits_in_memory(GB * 6 // 10)
 
 
-WORDS = "sparse.random_array((1500, 2**20), density=2e-5, format='csr', random_state=default_rng(0))"
+WORDS = (
+    "sparse.random_array((1500, 2**20), density=2e-5, format='csr', random_state=default_rng(0))"
+)
 
 
 @pytest.mark.process

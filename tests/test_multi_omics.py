@@ -1,5 +1,6 @@
 """The worked example, run as a user runs it."""
 
+import pickle
 import re
 import shutil
 import subprocess
@@ -42,12 +43,13 @@ def test_the_example_finds_the_assay_that_matters(tmp_path):
     result = run(tmp_path)
     assert figure(result, "Importance of mRNA") > 0.4
     assert abs(figure(result, "Importance of protein")) < 0.05
+    assert pickle.loads((tmp_path / "signature.pickle").read_bytes()).support_[:3].all()
     assert (tmp_path / "multi_omics.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_noise_scores_at_chance(tmp_path):
     write_cohort(tmp_path, 0)
-    assert figure(run(tmp_path), "Held-out accuracy") < 0.45
+    assert figure(run(tmp_path), "Signature") < 0.45
 
 
 def test_row_numbers_are_not_taken_for_a_feature(tmp_path):
@@ -58,4 +60,4 @@ def test_row_numbers_are_not_taken_for_a_feature(tmp_path):
 
 def test_it_reads_the_breast_cancer_cohort_as_it_stands(data_dir, tmp_path):
     shutil.copytree(data_dir / "tables" / "BreastTCGA", tmp_path, dirs_exist_ok=True)
-    assert figure(run(tmp_path), "Held-out accuracy") > 0.9
+    assert figure(run(tmp_path), "Signature") > 0.9

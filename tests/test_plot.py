@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
-from viewfold import LRCF, plot, stack_views
+from viewfold import LRCF, LWDRCV, plot, stack_views
 
 # The last is in a font that matplotlib ships, but not in its default one.
 NAMES = ["$x$", r"$\oops{$", "_a", "белок", "の"]
@@ -179,3 +179,18 @@ def test_pictures_do_not_depend_on_the_output_container():
     with config_context(transform_output="pandas"):
         assert len(plot.embedding(model.transform(X), y).collections) == 3
         assert len(plot.clusters(model, X).collections) == 3
+
+
+def test_a_signature_is_drawn_by_view_with_its_frequencies():
+    clusterer, X, y = cohort(6)
+    counts = [{"$a$": 3, "b": 1}, 2]
+    model = LWDRCV(clusterer.views, n_features_to_select=counts).fit(X, y)
+    ax = plot.signature(model)
+    assert shown(ax.get_yticklabels())[:3] == ["_g0", "_g1", "_g2"]
+    assert shown(ax.get_legend().get_texts()) == ["$a$", "b"]
+    assert [bar.get_width() for bar in ax.patches] == [*model.selection_frequency_[model.support_]]
+    (curve,) = plot.signature_length(model).lines
+    assert curve.get_xdata().tolist() == [2, 4]
+    assert curve.get_ydata()[1] == model.cv_results_["left_out_accuracy"][model.best_index_]
+    model.set_params(n_features_to_select=[*counts, None]).fit(X, y)
+    assert plot.signature_length(model).lines[1].get_ydata()[0] > 0.9

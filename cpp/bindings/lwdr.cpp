@@ -5,6 +5,7 @@
 #include "lwdr/hits.h"
 #include "lwdr/margins.h"
 #include "lwdr/reduce.h"
+#include "lwdr/reweigh.h"
 #include "lwdr/solve.h"
 #include "lwdr/subsample.h"
 #include "lwdr/view_weights.h"
@@ -275,6 +276,32 @@ py::object bounded(py::handle samples, Index limit) {
                     {"shares", to_array(found.shares)}});
 }
 
+// `plan` is Python's `Reweighing`.
+py::object reweigh(py::handle samples, py::handle scaling, py::handle plan, int threads) {
+  return with_rows(samples, scaling, [&](auto, const auto& rows) {
+    const RowWeights weights(samples, rows.count);
+    const lwdr::Labels labels{class_bounds(samples, rows.count),
+                              weights.own.cwiseProduct(weights.of_class)};
+    const Bounds groups = as_bounds(plan.attr("groups"), "groups", rows.width());
+    const auto quota_array = plan.attr("quotas").cast<Array<std::int64_t>>();
+    const auto quotas = as_vector(quota_array, "quotas", count_parts(groups));
+    for (Index g = 0; g < quotas.size(); ++g) {
+      require(quotas[g] >= 0 && quotas[g] <= groups[g + 1] - groups[g], "quotas is out of range");
+    }
+    const lwdr::ReweighOptions options{groups,
+                                       {quotas.begin(), quotas.end()},
+                                       plan.attr("pool").cast<Index>(),
+                                       plan.attr("least_rounds").cast<Index>(),
+                                       plan.attr("ridge").cast<double>()};
+    require(quotas.sum() > 0 && options.ridge > 0 && count_parts(labels.class_bounds) > 1 &&
+                labels.root_weights.minCoeff() > 0,
+            "reweighing needs a quota, a ridge, two classes and positive weights");
+    return py::object(to_array(released(threads, [&](const Context& context) {
+      return lwdr::reweigh_columns(context, rows, labels, options);
+    })));
+  });
+}
+
 }  // namespace
 
 void bind_lwdr(py::module_& module) {
@@ -284,6 +311,7 @@ void bind_lwdr(py::module_& module) {
              "single_precision"_a, "settings"_a, "start_weights"_a, "leave_one_out"_a, "probes"_a,
              "progress"_a);
   module.def("explained_by_view", &explained);
+  module.def("reweigh_columns", &reweigh);
   module.def("subsample", &bounded);
   module.def("reduce_strata", &reduce);
 }

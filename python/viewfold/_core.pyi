@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from numpy import ndarray
 
 from viewfold._classify.anchors import LeftOut as LeftOutRows
+from viewfold._classify.selection import Reweighing
 from viewfold._classify.settings import Settings
 from viewfold._classify.view_features import ViewFeatures
 from viewfold._cluster.affinity import Weighting
@@ -135,6 +136,9 @@ def solve_in_feature_space(
 ) -> Solution: ...
 def explained_by_view(
     grams: ndarray, views: ndarray, rows: ndarray, targets: Samples, shift: float, threads: int, /
+) -> ndarray: ...
+def reweigh_columns(
+    rows: Samples, scaling: Scaling, plan: Reweighing, threads: int, /
 ) -> ndarray: ...
 def subsample(rows: Samples, limit: int, /) -> Subsample: ...
 def reduce_strata(

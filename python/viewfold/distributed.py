@@ -14,6 +14,7 @@ from viewfold._classify.batches import Batches
 from viewfold._classify.fit import fit_summary, require_classes
 from viewfold._classify.plan import open_scalings
 from viewfold._classify.routes import require_room
+from viewfold._classify.selection import require_no_selection
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, forms_for, merge, summarise
 from viewfold._data.cells import Cells
@@ -68,6 +69,7 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes() first.")
     shape: Any = X.shape if columns is None else (np.nan, len(columns))
     settings = estimator._read_settings(resolve_views(estimator.views, shape, columns))
+    require_no_selection(settings)
     if settings.kernels:
         raise ValueError(
             "A kernel needs every row in one place. Use kernel='linear', on Nystroem features if "

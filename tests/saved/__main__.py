@@ -63,6 +63,7 @@ fixtures = {
         LWDR(widths, scaling=["standard", "cosine", "standard"]).fit(dirty, y),
         dirty[:6],
     ),
+    "LWDR-signature": (LWDR(widths, n_features_to_select=5).fit(gappy, y), new),
     "LWDRCV": (LWDRCV(widths, alphas=[0.1], betas=[0.1], **TIGHT).fit(X, y), new),
     "LRCF": (LRCF(3, views=widths, random_state=0).fit(X), new),
     "LRCF-kernel": (LRCF(3, kernel="rbf", random_state=0).fit(X), new),

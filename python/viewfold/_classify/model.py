@@ -1,6 +1,7 @@
 """A finished fit. It sends each new row to the predictor for its pattern: the views that it has."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 from viewfold._classify.batches import block_rows
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
+from viewfold._classify.signature import thinned
 from viewfold._classify.summary import Summary
 from viewfold._classify.view_features import ViewFeatures, rows_by_pattern
 from viewfold._data.cells import Repair
@@ -25,6 +27,22 @@ _LARGEST_FEATURE = 1e100
 Group = tuple[slice | np.ndarray, Predictor, Samples, np.ndarray]
 
 
+@dataclass(frozen=True)
+class Tempering:
+    """Makes rules less sure. Their own calibration cannot know that the columns were chosen."""
+
+    share: float  # of the evidence that is kept
+    log_priors: np.ndarray  # zero for a rule that has none
+
+    def apply(self, predictor: Predictor) -> Predictor:
+        rule = copy(predictor.rule)
+        rule.sharpness *= self.share
+        if self.log_priors.any():
+            priors = self.log_priors[rule.class_positions]
+            rule.bias = priors + self.share * (rule.bias - priors)
+        return replace(predictor, rule=rule)
+
+
 @dataclass
 class Model:
     """A fit, for rows of any pattern."""
@@ -35,7 +53,13 @@ class Model:
     views_seen: np.ndarray
     summary: Summary | None  # None once it is saved without its rows
     view_features: ViewFeatures | None = None  # made from the summary when first needed
+    support: np.ndarray | None = None  # the columns of X in a signature
+    frequency: np.ndarray | None = None  # the share of folds whose signature has each column
+    tempering: Tempering | None = None
     _by_pattern: dict[bytes, Predictor] = field(default_factory=dict, init=False)
+
+    def tempered(self, tempering: Tempering) -> Self:
+        return replace(self, full=tempering.apply(self.full), tempering=tempering)
 
     def to_save(self, keep_rows: bool) -> Self:
         """The same answers from the summary alone, or without it."""
@@ -49,6 +73,8 @@ class Model:
     def groups(self, table: Table, threads: int) -> Iterator[Group]:
         """All rows of the table, a block and a pattern at a time."""
         full, views = self.full, self.settings.views
+        if self.support is not None:
+            table = thinned(table, views, self.support, threads)
         step = block_rows(table, (4 + len(views)) * len(full.intercept))
         needs_lengths = full.kernel_views or any(full.scaling.unit_rows)
         for first in range(0, table.shape[0], step):
@@ -117,6 +143,8 @@ class Model:
                         f"Among the views that a row of X has, beta={settings.beta:g} is lost in "
                         'rounding. Fit with scaling="auto", or raise beta.'
                     )
+                if self.tempering is not None:
+                    found |= {key: self.tempering.apply(found[key]) for key in new}
                 has_room = len(remembered) + len(new) <= room
                 self._by_pattern = remembered | found if has_room else found
             yield from found.values()

@@ -67,7 +67,9 @@ class Problem:
         self.scaling = scaling
         if scaling.centre is None and (scaling.name is not None or settings.fit_intercept):
             self.moments = moments or core.column_moments(self.rows, scaling, threads)
-            self.scaling = scaling.fitted(self.moments, summary.rows, summary.constants != 0)
+            self.scaling = scaling.fitted(
+                self.moments, summary.rows, summary.constants != 0, settings.emphasis
+            )
         self.kernel_views = [
             KernelView.fit(kernel, k, self.rows, self.weights, self.scaling, self.grams[k], threads)
             for k, kernel in settings.kernels.items()

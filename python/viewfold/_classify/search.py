@@ -12,8 +12,8 @@ from viewfold._classify.fit import Fit, finished
 from viewfold._classify.plan import Plan, open_scalings, set_up
 from viewfold._classify.problem import Problem
 from viewfold._classify.rule import RuleRows
+from viewfold._classify.selection import Choice, fit_selecting, fold_choices
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import trial_rows
 from viewfold._classify.summary import Summary, summarise
 from viewfold._classify.trials import CLEAR_LEAD, sure_lead
 from viewfold._data.samples import Samples
@@ -21,8 +21,6 @@ from viewfold._data.scaling import Name
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
-# Closed-form leave-one-out factorises an n × n matrix, so its rows are bounded.
-_LEAVE_ONE_OUT_ROWS = 2000
 # Margins are within about 0.01 of their limit at this gap, long before the objective settles.
 _LEAVE_ONE_OUT_TOL = 1e-3
 # With few samples, the highest margin of many is more often luck than a better model. So a
@@ -36,6 +34,9 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
     """Each candidate, fitted on the training rows of one fold. None marks a failure."""
     batches = Batches(given, candidates[0])
     for group in _groups(candidates):
+        if group[0].selection is not None:
+            yield from (_selecting_or_none(given, settings) for settings in group)
+            continue
         (scaling,) = open_scalings(group[0])
         summary = summarise(batches, [scaling.unit_rows], group[0])
         problem = set_up(summary, Plan(scaling, [np.float64]), group[0])
@@ -45,11 +46,6 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
             yield finished(summary, rule_rows, solution, settings) if solution else None
 
 
-def rows_to_leave_out(given: Samples, settings: Settings) -> Samples:
-    size, threads = _LEAVE_ONE_OUT_ROWS, settings.threads
-    return trial_rows(Batches(given, settings), size, size, size, threads).copy(threads)
-
-
 def leave_one_out(
     rows: Samples, candidates: list[Settings], chosen: Name, progress: Progress
 ) -> dict[str, np.ndarray]:
@@ -57,27 +53,29 @@ def leave_one_out(
 
     The difference is to the default model: the first kernel, alpha and beta, scaled as `chosen`.
     A candidate whose left-out accuracy is clearly below the best one's ranks below all others.
+    A row is judged under a selection that did not see it.
     """
-    summary, results = Summary.of(rows), []
+    results: list[np.ndarray] = []
+    weights = rows.weights * rows.class_factors[rows.labels]
     for group in _groups(candidates):
-        problem = Problem(summary, open_scalings(group[0])[0], group[0])
-        loose = [replace(each, tol=max(each.tol, _LEAVE_ONE_OUT_TOL)) for each in group]
-        for solution in _solve_in_turn(problem, loose, leave_one_out=True):
-            left_out = solution.left_out if solution else None
-            failed = [problem.weights * np.nan] * 2
-            results.append([left_out.margins, left_out.hits] if left_out else failed)
-            if progress is not None:
-                progress(left_out.mean_margin if left_out else np.nan)
+        found = np.full((len(group), 2, len(rows)), np.nan)
+        whole = [(np.ones(len(rows), bool), Choice(group[0], None))]
+        for held, choice in whole if group[0].selection is None else fold_choices(rows, group[0]):
+            found[..., held] = _left_out(choice, rows, group)[..., held]
+        results.extend(found)
+        if progress is not None:
+            for mean in np.average(found[:, 0], axis=1, weights=weights):
+                progress(mean)
     margins, hits = np.array(results).swapaxes(0, 1)
-    means, accuracies = np.average([margins, hits], axis=2, weights=problem.weights)
+    means, accuracies = np.average([margins, hits], axis=2, weights=weights)
 
     solved = np.flatnonzero(~np.isnan(means)).tolist() or [0]
     plain = replace(candidates[solved[0]], scaling=chosen)
     default = next((i for i in solved if candidates[i] == plain), solved[0])
-    gains = sure_lead(margins - margins[default], problem.weights, _STANDARD_ERRORS)
+    gains = sure_lead(margins - margins[default], weights, _STANDARD_ERRORS)
     scores = means[default] + gains
     most_accurate = solved[accuracies[solved].argmax()]
-    is_outdone = sure_lead(hits[most_accurate] - hits, problem.weights, CLEAR_LEAD) > 0
+    is_outdone = sure_lead(hits[most_accurate] - hits, weights, CLEAR_LEAD) > 0
     demoted = scores[solved].min() - (accuracies[most_accurate] - accuracies)
     return {
         "mean_test_score": np.where(is_outdone, demoted, scores),
@@ -86,8 +84,28 @@ def leave_one_out(
     }
 
 
+def _left_out(choice: Choice, rows: Samples, group: list[Settings]) -> np.ndarray:
+    """Each candidate's margins and hits under this choice, or NaN if it fails."""
+    settings, gain = choice.settings, choice.settings.beta / group[0].beta
+    problem = Problem(Summary.of(choice.rows(rows)), open_scalings(settings)[0], settings)
+    loose = [replace(x, beta=gain * x.beta, tol=max(x.tol, _LEAVE_ONE_OUT_TOL)) for x in group]
+    found = np.full((len(group), 2, len(rows)), np.nan)
+    for place, solution in enumerate(_solve_in_turn(problem, loose, leave_one_out=True)):
+        if solution and solution.left_out:
+            found[place] = solution.left_out.margins, solution.left_out.hits
+    return found
+
+
+def _selecting_or_none(given: Samples, settings: Settings) -> Fit | None:
+    """The first candidate's own error says what is wrong, if all fail."""
+    try:
+        return fit_selecting(given, settings)
+    except ValueError:
+        return None
+
+
 def _groups(candidates: list[Settings]) -> Iterator[list[Settings]]:
-    for _, members in groupby(candidates, lambda settings: (settings.kernels, settings.scaling)):
+    for _, members in groupby(candidates, lambda x: (x.kernels, x.scaling, x.selection)):
         yield list(members)
 
 

@@ -26,6 +26,8 @@ class Settings:
     tol: float
     max_iter: int
     threads: int
+    selection: Any = None  # "soft", a number of features, or a tuple with one for each view
+    emphasis: Any = field(default=None, compare=False)  # what a selection multiplies columns by
 
     @property
     def scalings(self) -> tuple[Any, ...]:

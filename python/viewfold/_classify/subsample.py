@@ -61,6 +61,14 @@ def class_limit(sizes: np.ndarray, size: int) -> int:
     return max(int(limits.max()), FEWEST_A_CLASS)
 
 
+def fold_numbers(codes: np.ndarray, n_folds: int) -> np.ndarray:
+    """Deals each class's rows out to the folds. Rows without a class get -1."""
+    labelled = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+    folds = np.full(len(codes), -1)
+    folds[labelled[codes[labelled].argsort(kind="stable")]] = np.arange(len(labelled)) % n_folds
+    return folds
+
+
 def draw_for_trial(rows: Samples, size: int) -> "core.Subsample":
     """At most `size` rows. The smallest classes go, rather than leave each class too few."""
     largest = np.argsort(-np.bincount(rows.labels), kind="stable")[: size // FEWEST_A_CLASS]

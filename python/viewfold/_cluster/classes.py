@@ -7,8 +7,9 @@ import numpy as np
 from scipy.optimize import brentq, minimize
 from scipy.special import softmax
 
+from viewfold._classify.subsample import fold_numbers
 from viewfold._cluster.graph import NeighbourGraph
-from viewfold._cluster.guide import N_FOLDS, fold_numbers
+from viewfold._cluster.guide import N_FOLDS
 from viewfold._runtime.native import core
 
 # Labels spread for a few times the steps that it takes to stray into another class.
@@ -64,7 +65,7 @@ def weigh_labels(
     Also returns the codes without the labels that are more likely wrong than right.
     """
     rows, n_classes = np.flatnonzero(codes >= 0), evidence.shape[1]
-    labels, folds = codes[rows], fold_numbers(codes)[rows]
+    labels, folds = codes[rows], fold_numbers(codes, N_FOLDS)[rows]
     counts = np.bincount(labels)
     affinity, leak = _choose_affinity(graph, codes, evidence, threads)
     decay = max(_DECAY_A_LEAK * leak, _LEAST_DECAY)

@@ -8,7 +8,7 @@ import numpy as np
 from viewfold._classify.fit import fit_table
 from viewfold._classify.model import Model
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import class_limit
+from viewfold._classify.subsample import class_limit, fold_numbers
 from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._cluster.view_metric import measured, side_by_side
@@ -59,14 +59,6 @@ class Guide:
         return side_by_side([values, (gains * features).astype(values.dtype)])
 
 
-def fold_numbers(codes: np.ndarray) -> np.ndarray:
-    """Deals each class's labelled rows out to the folds. The others get -1."""
-    labelled = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
-    folds = np.full(len(codes), -1)
-    folds[labelled[codes[labelled].argsort(kind="stable")]] = np.arange(len(labelled)) % N_FOLDS
-    return folds
-
-
 def fit_guide(
     table: Table, present: np.ndarray, codes: np.ndarray, asked: ConceptSettings
 ) -> tuple[Guide, Opinion]:
@@ -75,7 +67,7 @@ def fit_guide(
     The opinion of a labelled row comes from a guide that did not see it. So that row lies where a
     new sample would, and a wrong label stands out.
     """
-    folds, threads, settings = fold_numbers(codes), asked.threads, asked.guide
+    folds, threads, settings = fold_numbers(codes, N_FOLDS), asked.threads, asked.guide
     views, columns = np.arange(len(asked.views)), None
     if asked.view_weights is not None and not asked.view_weights.all():
         views = np.flatnonzero(asked.view_weights)

@@ -58,11 +58,14 @@ class Scaling:
         name = shortest_name(tuple(self.names[k] for k in views))
         return Scaling(name, tuple(self.unit_rows[k] for k in views), centre, scale)
 
-    def fitted(self, moments: "core.Moments", given: Samples, constant: Any = False) -> Self:
+    def fitted(
+        self, moments: "core.Moments", given: Samples, constant: Any = False, emphasis: Any = None
+    ) -> Self:
         """Centre the columns. A recipe also gives each view a mean squared length of one.
 
         Columns that are constant, in the precision of the `given` rows, get a scale of zero.
-        `constant` marks those that were so before the rows were brought to unit length.
+        `constant` marks those that were so before the rows were brought to unit length. A recipe
+        multiplies the columns by any `emphasis`.
         """
         centre, variance, bounds = moments.mean, moments.variance, given.bounds
         rounding = ROUNDING[given.values.dtype.type] * centre
@@ -74,6 +77,8 @@ class Scaling:
         # NumPy is much faster at one common power.
         powers = powers[0] if (powers == powers[0]).all() else powers.repeat(widths)
         scale = varies / np.sqrt(np.where(varies, variance, 1)) ** powers
+        if emphasis is not None:
+            scale *= emphasis
         spread = np.add.reduceat(variance * scale * scale, bounds[:-1])
         scale /= np.sqrt(np.where(spread > 0, spread, 1)).repeat(widths)
         return replace(self, centre=centre, scale=scale)

@@ -12,7 +12,7 @@ from viewfold._data import frames
 from viewfold._data.align import align_rows
 from viewfold._data.stack_sparse import dense_to_sparse, join_sparse, tidy
 from viewfold._data.tables import column_order
-from viewfold._data.views import Views, fitted_views
+from viewfold._data.views import Views, fitted_model
 
 _CHUNK_ROWS = 512  # Keeps a transposing copy in cache, and a reordering copy small.
 _ROW_NUMBERS = "Unnamed: 0"
@@ -43,6 +43,7 @@ def stack_views(
     like : fitted estimator, default=None
         Lay the views out as this model expects. Its views that are absent or None are missing for
         all samples. Named columns are put in its order, and those that it does not know left out.
+        For a signature, named tables need only its columns.
 
     Returns
     -------
@@ -69,7 +70,7 @@ def stack_views(
         index = frames.row_labels(views)
     parts = {name: _read(name, table) for name, table in tables.items()}
     keys, rows = align_rows(parts, index)
-    layout = None if like is None else fitted_views(like, "like")
+    layout = None if like is None else _layout(fitted_model(like, "like"), parts)
     if layout is not None:
         first = next(iter(parts))
         n_samples = len(rows[first]) if first in rows else parts[first].values.shape[0]
@@ -77,7 +78,7 @@ def stack_views(
         parts = _laid_out(parts, layout)
 
     X, spans = join_views({name: part.values for name, part in parts.items()}, rows)
-    named = [name for name in tables if parts[name].columns is not None]
+    named = [name for name, part in parts.items() if part.columns is not None]
     columns = None if layout is None else layout.columns
     if layout is not None and layout.order is not None:
         X = X[:, np.argsort(layout.order)]
@@ -171,13 +172,20 @@ def _read(name: Any, table: Any) -> _Part:
     return _Part(values, frames.row_labels(table), columns)
 
 
-def _laid_out(parts: dict[Any, _Part], layout: Views) -> dict[Any, _Part]:
-    """A part for each of the model's views, with its columns. An absent one gets any row."""
-    if unknown := [name for name in parts if name not in layout.names]:
+def _layout(model: Any, parts: dict[Any, _Part]) -> Views:
+    """That of a signature alone, if the model has one whose columns can be found by name."""
+    views = model._views_
+    if unknown := [name for name in parts if name not in views.names]:
         raise ValueError(
-            f"The model has no view {unknown[0]!r}: its views are {layout.names}. Pass a dict with "
+            f"The model has no view {unknown[0]!r}: its views are {views.names}. Pass a dict with "
             "those names, and only those."
         )
+    are_named = views.columns is not None and all(x.columns is not None for x in parts.values())
+    return model._signature_ if are_named and model._signature_ is not None else views
+
+
+def _laid_out(parts: dict[Any, _Part], layout: Views) -> dict[Any, _Part]:
+    """A part for each of the model's views, with its columns. An absent one gets any row."""
     found = {}
     for view, (name, width) in enumerate(zip(layout.names, layout.widths.tolist(), strict=True)):
         part = parts.get(name, _Part(np.zeros((1, width), bool), None, None))

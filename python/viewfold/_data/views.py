@@ -63,6 +63,13 @@ class Views:
         """For a table of just these views, side by side."""
         return Views([self.names[view] for view in views], np.cumsum([0, *self.widths[views]]))
 
+    def narrowed(self, support: np.ndarray) -> "Views":
+        """For a table of just these rising columns of X, without the views that have none."""
+        places = [np.flatnonzero(np.isin(support, self.positions(k))) for k in range(len(self))]
+        chosen = {name: own for name, own in zip(self.names, places, strict=True) if len(own)}
+        columns = None if self.columns is None else self.columns[support]
+        return _from_selectors(chosen, (0, len(support)), columns)
+
     def in_user_order(self, values: np.ndarray) -> np.ndarray:
         """Put the last axis of `values`, which runs view by view, in the order of the user's X."""
         return values if self.order is None else values[..., np.argsort(self.order)]
@@ -88,8 +95,8 @@ class Views:
         return f"column {_label(position, self.columns)} of view {view!r}"
 
 
-def fitted_views(model: Any, what: str) -> Views:
-    """Those of a fitted estimator, which may be frozen, calibrated or the winner of a search."""
+def fitted_model(model: Any, what: str) -> Any:
+    """The fitted estimator within one that may be frozen, calibrated or the winner of a search."""
     check_is_fitted(model)
     while not hasattr(model, "_views_"):
         if hasattr(model, "calibrated_classifiers_"):
@@ -98,7 +105,7 @@ def fitted_views(model: Any, what: str) -> Views:
             raise TypeError(
                 f"{what} needs a fitted LWDR, LWDRCV, LRCF or LRCCF; got {type(outer).__name__}."
             )
-    return model._views_
+    return model
 
 
 def resolve_views(views: Any, shape: tuple[int, int], columns: np.ndarray | None) -> Views:

@@ -17,6 +17,7 @@ from viewfold._saving.state import restored_attributes, saved_state
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     _views_: Views
+    _signature_: Views | None = None  # the layout of a table of the selected columns alone
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` as they are, as scikit-learn requires."""
@@ -30,11 +31,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             kept["feature_names_in_"] = names
         self.__dict__ = kept | attributes
 
+    def _views_for(self, X: Any) -> Views:
+        """The layout that new rows are read in."""
+        if (narrow := self._signature_) is not None and np.shape(X)[1:] == (narrow.width,):
+            return narrow
+        return self._views_
+
     def _for_table(self, X: Any, answer: Callable[[Table, int], np.ndarray]) -> np.ndarray:
         """answer(table, threads) for new rows. No rows get the answer's shape, with no rows."""
         if not self.__sklearn_is_fitted__():  # far cheaper than scikit-learn's own check
             check_is_fitted(self)
-        table = read_new_table(X, self._views_, type(self).__name__)
+        table = read_new_table(X, self._views_for(X), type(self).__name__)
         threads = check_threads(self.n_threads)
         if not table.shape[0]:
             return answer(np.zeros((1, table.shape[1])), threads)[:0]

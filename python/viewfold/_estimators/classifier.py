@@ -141,6 +141,13 @@ class ViewClassifier(ClassifierMixin, Estimator):
         return self._for_each_row(X, shares)
 
     @property
+    def support_(self) -> np.ndarray:
+        """A mask over the columns of ``X``: those of the signature, or else all."""
+        check_is_fitted(self)
+        columns, support = np.arange(self._views_.width), self._model_.support
+        return np.isin(columns, columns if support is None else support)
+
+    @property
     def coef_(self) -> np.ndarray:
         """Coefficients of shape (n_classes, n_features), for the linear kernel only.
 
@@ -166,7 +173,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         Returns
         -------
         DataFrame
-            One row for each (view, feature), and one column for each class.
+            One row for each (view, feature) in ``support_``, and one column for each class.
         """
         import pandas as pd
 
@@ -181,11 +188,12 @@ class ViewClassifier(ClassifierMixin, Estimator):
         names = [(views.names[k], label) for k in linear for label in views.feature_labels(k)]
         values = predictor.coefficients if scaled else predictor.folded_coefficients
         spans = views.slices
-        return pd.DataFrame(
+        table = pd.DataFrame(
             np.concatenate([values[spans[k]] for k in linear]),
             pd.MultiIndex.from_tuples(names, names=["view", "feature"]),
             self.classes_,
         )
+        return table[self.support_[np.concatenate([views.positions(k) for k in linear])]]
 
     def _for_each_row(self, X: Any, answer: Callable[..., np.ndarray]) -> np.ndarray:
         """Collect answer(predictor, samples, features, threads), in the order of the rows of X."""
@@ -238,6 +246,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
             tol=check_number("tol", params["tol"], allow_zero=True),
             max_iter=check_count("max_iter", params["max_iter"]),
             threads=check_threads(self.n_threads),
+            selection=_read_selection(params["n_features_to_select"], params["scaling"], views),
         )
 
     def _store(self, fit: Fit, **more: Any) -> None:
@@ -260,6 +269,9 @@ class ViewClassifier(ClassifierMixin, Estimator):
             "n_iter_": len(solution.objectives),
             "_model_": model,
         }
+        if model.support is not None:
+            attributes["_signature_"] = views.narrowed(model.support)
+            attributes["selection_frequency_"] = model.frequency
         self._replace_fit(views, attributes | more)
 
     def _attributes_to_save(self) -> dict[str, Any]:
@@ -285,6 +297,22 @@ def _read_scaling(scaling: Any, views: Views) -> Name:
         return check_option("scaling", scaling, SCALINGS)
     names = views.for_each("scaling", scaling, "auto")
     return shortest_name(tuple(check_option("A view's scaling", x, SCALINGS[:-1]) for x in names))
+
+
+def _read_selection(given: Any, scaling: Any, views: Views) -> Any:
+    name = "n_features_to_select"
+    if given is None:
+        return None
+    if isinstance(given, str) and given == "soft":
+        if scaling is None:
+            raise ValueError(f'{name}="soft" works through the scaling, which must not be None.')
+        return given
+    if not isinstance(given, Mapping):
+        return check_count(name, given, also='a dict by view name, "soft" or None')
+    counts = views.for_each(name, given, views.width)
+    if not any(counts := [check_count(f"Each of {name}", count, least=0) for count in counts]):
+        raise ValueError(f"{name} leaves no feature. Give a view a positive count.")
+    return tuple(counts)
 
 
 def _log_probabilities(

@@ -15,7 +15,7 @@ from viewfold._data.frames import check_same_index
 from viewfold._data.params import check_count, check_scorer
 from viewfold._data.samples import core_values, views_present
 from viewfold._data.tables import read_new_table
-from viewfold._data.views import fitted_views
+from viewfold._data.views import fitted_model
 
 
 def view_importance(
@@ -60,7 +60,7 @@ def view_importance(
     check_same_index(X, y, "y")
     check_is_fitted(estimator)
     estimator, X = _last_step(estimator, X)
-    views = fitted_views(estimator, "view_importance")
+    views = fitted_model(estimator, "view_importance")._views_for(X)
     if y is None and (scoring is not None or not hasattr(estimator, "labels_")):
         raise ValueError(
             "view_importance needs y, the rows' classes, unless it scores an LRCF or LRCCF by its "

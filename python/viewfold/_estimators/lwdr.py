@@ -6,9 +6,10 @@ import numpy as np
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.class_weights import require_known_keys
-from viewfold._classify.fit import fit_summary, fit_table, require_classes, warn_of_measurements
+from viewfold._classify.fit import fit_summary, require_classes, warn_of_measurements
 from viewfold._classify.plan import open_scalings
 from viewfold._classify.routes import require_room
+from viewfold._classify.selection import fit_selecting, require_no_selection
 from viewfold._classify.summary import forms_for, merge, summarise
 from viewfold._data.labels import joined_classes, read_classes
 from viewfold._data.samples import read_targets
@@ -61,6 +62,11 @@ class LWDR(ViewClassifier):
         An integer scores a class by the mean cosine to that many of its nearest training samples,
         and 1 is the paper's rule. ``"auto"`` takes the square root of their number, and also
         counts each class's mean, spread and size. Up to 256 samples a class are stored.
+    n_features_to_select : int, dict, "soft" or None, default=None
+        Use only this many features: in all, or by view name, where a view that is not named stays
+        whole. The model then also predicts from a table of just those. ``"soft"`` weighs the
+        features instead, which helps where few of many carry the signal. Either way ``"auto"``
+        scales as ``"standard"``, and in a signature ``beta`` counts ten times.
     solver : {"admm", "paper"}, default="admm"
         ``"admm"`` converges to the optimum. ``"paper"`` is the paper's Algorithm 1, which has its
         own stopping rule and may stop short.
@@ -87,6 +93,10 @@ class LWDR(ViewClassifier):
         The scaling in use, by view name if the views differ.
     n_gross_cells_ : ndarray of shape (n_features,)
         How many training cells of each column were so far from the others that they count as blank.
+    support_ : ndarray of bool, of shape (n_features,)
+        The columns of the signature, or all of them.
+    selection_frequency_ : ndarray of shape (n_features,)
+        Only for a signature: the share of five folds of the training rows that choose each column.
     intercept_ : ndarray of shape (n_classes,)
     objective_history_ : ndarray of shape (n_iterations,)
     dual_gap_ : float
@@ -123,6 +133,7 @@ class LWDR(ViewClassifier):
         class_weight: Any = None,
         n_neighbors: int | str = "auto",
         solver: str = "admm",
+        n_features_to_select: Any = None,
         tol: float = 1e-4,
         max_iter: int = 500,
         keep_rows: bool = False,
@@ -154,7 +165,7 @@ class LWDR(ViewClassifier):
         require_classes(given, settings)
         warn_of_measurements(given)
         with progress_bar(self.verbose, "LWDR", "gap") as progress:
-            self._store(fit_table(given, settings, progress))
+            self._store(fit_selecting(given, settings, progress))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -193,6 +204,7 @@ class LWDR(ViewClassifier):
                 raise ValueError("X has no rows. Skip empty batches.")
         allowed = allowed if classes is None else read_classes(classes, "classes")[0]
         settings = self._read_settings(views)
+        require_no_selection(settings, model)
         given = read_targets(table, views, X, y, sample_weight)
         require_room(given, settings)
 

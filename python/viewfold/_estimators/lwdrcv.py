@@ -11,15 +11,17 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import check_cv
 
-from viewfold._classify.fit import fit_table, require_classes, warn_of_measurements
+from viewfold._classify.fit import require_classes, warn_of_measurements
 from viewfold._classify.plan import choose_plan, open_scalings
 from viewfold._classify.routes import needs_of_a_fit, require_room
-from viewfold._classify.search import fit_candidates, leave_one_out, rows_to_leave_out
+from viewfold._classify.search import fit_candidates, leave_one_out
+from viewfold._classify.selection import bounded_rows, fit_selecting
 from viewfold._classify.settings import Settings
 from viewfold._data.frames import check_same_index, is_pandas, take_rows
 from viewfold._data.kernels import require_used_params
 from viewfold._data.params import check_scorer
 from viewfold._data.samples import Samples, read_targets
+from viewfold._data.scaling import WIDE
 from viewfold._data.tables import read_training_table
 from viewfold._data.views import Views
 from viewfold._estimators.classifier import ViewClassifier
@@ -29,6 +31,7 @@ from viewfold._runtime.progress import Progress, progress_bar
 
 # A kernel fit takes memory in n² and time in n³, which defaults should not spring on anyone.
 _MOST_ROWS_FOR_A_KERNEL = 5000
+_SELECT = "n_features_to_select"
 _MOST_FOLDS = 5  # as in scikit-learn, and fewer if a class is smaller
 
 
@@ -56,6 +59,11 @@ class LWDRCV(ViewClassifier):
     scoring : str, callable or None, default=None
         The score of a fold, by default accuracy. With ``cv=None``, it brings up to five
         stratified folds in place of the margins.
+    n_features_to_select : int, dict, "soft", list or None, default=None
+        As in :class:`LWDR`, or a list of such values to choose from, of which the first is kept
+        unless another is clearly better. They are tried with the first of ``scalings`` and, under
+        ``kernels="auto"``, the linear kernel. None and ``kernels="auto"`` also try ``"soft"``, if
+        there are as many columns as rows. No row is judged under a selection that saw it.
     gamma, kernel_params, learn_view_weights, fit_intercept, class_weight, n_neighbors
         As in :class:`LWDR`.
     tol, max_iter, keep_rows, n_threads, verbose
@@ -64,8 +72,8 @@ class LWDRCV(ViewClassifier):
     Attributes
     ----------
     best_params_ : dict
-        The chosen ``kernel``, ``scaling``, ``alpha`` and ``beta``. All attributes of
-        :class:`LWDR` describe the fit with these on all rows.
+        The chosen ``kernel``, ``scaling``, ``alpha`` and ``beta``, and any selection. All
+        attributes of :class:`LWDR` describe the fit with these on all rows.
     best_score_ : float
     best_index_ : int
     cv_results_ : dict of arrays
@@ -94,6 +102,7 @@ class LWDRCV(ViewClassifier):
         fit_intercept: bool = True,
         class_weight: Any = None,
         n_neighbors: int | str = "auto",
+        n_features_to_select: Any = None,
         tol: float = 1e-4,
         max_iter: int = 500,
         keep_rows: bool = False,
@@ -119,8 +128,8 @@ class LWDRCV(ViewClassifier):
         table, views = read_training_table(X, self.views)
         given = read_targets(table, views, X, y, sample_weight)
         kernels = self._kernels(given, views)
-        grid = self._grid(kernels)
-        candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
+        grid = self._grid(kernels, table.shape)
+        candidates = [self._candidate(views, each) for each in grid]
         if any("auto" in each.scalings for each in candidates):
             raise ValueError(
                 "scalings cannot hold 'auto', or leave a view out. List those to choose from."
@@ -131,14 +140,14 @@ class LWDRCV(ViewClassifier):
         check_same_index(X, groups, "groups")
         require_classes(given, candidates[0])
         warn_of_measurements(given)
-        auto = replace(candidates[0], scaling="auto")
+        auto = replace(candidates[0], scaling="auto", selection=None)
         require_room(given, replace(auto, kernels=max((x.kernels for x in candidates), key=len)))
 
-        rows = rows_to_leave_out(given, candidates[0])
+        rows = bounded_rows(given, candidates[0]).copy(auto.threads)
         chosen = choose_plan(open_scalings(auto), [rows], auto).scaling.name
         if isinstance(chosen, tuple) and all(name in list(self.scalings) for name in chosen):
-            grid = self._grid(kernels, dict(zip(views.names, chosen, strict=True)))
-            candidates = [self._read_settings(views, solver="admm", **each) for each in grid]
+            grid = self._grid(kernels, table.shape, dict(zip(views.names, chosen, strict=True)))
+            candidates = [self._candidate(views, each) for each in grid]
         with progress_bar(self.verbose, "LWDRCV", "score") as progress:
             if self.cv is None and self.scoring is None and groups is None:
                 results = leave_one_out(rows, candidates, chosen, progress)
@@ -148,21 +157,25 @@ class LWDRCV(ViewClassifier):
         best = int(scores.argmax())
         if np.isnan(results["mean_test_score"][best]):
             # The first candidate's own error says best what is wrong.
-            fit_table(given, candidates[0])
+            fit_selecting(given, candidates[0])
             raise ValueError(
                 f"No candidate could be scored with cv={self.cv!r}, scoring={self.scoring!r}."
             )
 
-        columns = {f"param_{name}": [each[name] for each in grid] for name in grid[0]}
+        names = dict.fromkeys(name for each in grid for name in each)
+        columns = {f"param_{name}": [each.get(name) for each in grid] for name in names}
         ranks = {"rank_test_score": rankdata(-scores, "min").astype(np.int64)}
         self._store(
-            fit_table(given, candidates[best]),
+            fit_selecting(given, candidates[best]),
             cv_results_={"params": grid} | columns | results | ranks,
             best_index_=best,
             best_params_=dict(grid[best]),
             best_score_=float(scores[best]),
         )
         return self
+
+    def _candidate(self, views: Views, params: dict[str, Any]) -> Settings:
+        return self._read_settings(views, **{"solver": "admm", _SELECT: None} | params)
 
     def _kernels(self, given: Samples, views: Views) -> Any:
         if not (isinstance(self.kernels, str) and self.kernels == "auto"):
@@ -173,7 +186,9 @@ class LWDRCV(ViewClassifier):
             ["linear", "rbf"] if has_room and len(given) <= _MOST_ROWS_FOR_A_KERNEL else ["linear"]
         )
 
-    def _grid(self, kernels: Any, *more_scalings: Any) -> list[dict[str, Any]]:
+    def _grid(
+        self, kernels: Any, shape: tuple[int, int], *more_scalings: Any
+    ) -> list[dict[str, Any]]:
         choices = {
             "kernel": kernels,
             "scaling": self.scalings,
@@ -185,8 +200,33 @@ class LWDRCV(ViewClassifier):
                 raise ValueError(
                     f"{name}s must be a list of one or more candidates; got {values!r}."
                 )
-        choices["scaling"] = [*self.scalings, *more_scalings]
-        return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+        is_automatic, asked = isinstance(self.kernels, str), self.n_features_to_select
+        selections = (
+            list(asked) if isinstance(asked, list | tuple | range | np.ndarray) else [asked]
+        )
+        if not selections:
+            raise ValueError(f"{_SELECT} is empty. List the counts to try.")
+        grids = [
+            choices | {"scaling": [*self.scalings, *more_scalings]}
+            if each is None
+            else choices
+            | {
+                "kernel": kernels[:1] if is_automatic else kernels,
+                "scaling": self.scalings[:1],
+                _SELECT: [each],
+            }
+            for each in selections
+        ]
+        if asked is None and is_automatic and shape[1] >= max(shape[0], WIDE) and self.scalings[0]:
+            grids.append(
+                {name: x[:1] for name, x in choices.items()}
+                | {"beta": self.betas, _SELECT: ["soft"]}
+            )
+        return [
+            dict(zip(grid, values, strict=True))
+            for grid in grids
+            for values in product(*grid.values())
+        ]
 
     def _cross_validate(
         self,
@@ -222,7 +262,7 @@ class LWDRCV(ViewClassifier):
             scores = [np.nan] * len(candidates)
             for i, fit in enumerate(fit_candidates(seen, candidates)):
                 if fit is not None:
-                    model = LWDR(**shared | grid[i])
+                    model = LWDR(**shared | {_SELECT: None} | grid[i])
                     model._store(fit)
                     scores[i] = _one_number(scorer(model, *held_out, **weighting))
                 if progress is not None:

@@ -37,7 +37,7 @@ def register_modules(*public: Any) -> None:
 def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The same estimator in format 2."""
     if "fit_intercept" in state:  # a fit of LWDR's holds its rows, and may be a checkpoint
-        state["keep_rows"] = "_fitted_" in state
+        state |= {"keep_rows": "_fitted_" in state, "n_features_to_select": None}
     else:
         state["view_weights"] = "auto"
     if "_views_" not in state:

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from viewfold._classify.anchors import LeftOut
 from viewfold._classify.kernel_view import KernelView
-from viewfold._classify.model import Model
+from viewfold._classify.model import Model, Tempering
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
@@ -50,6 +50,7 @@ _RECORDS: dict[str, type] = {
     "repair": Repair,
     "summary": Summary,
     "model": Model,
+    "tempering": Tempering,
     "view features": ViewFeatures,
     "view projection": ViewProjection,
     "left out": LeftOut,

@@ -12,6 +12,7 @@ except ImportError as error:
 from viewfold.plot._cohort import markers, view_presence
 from viewfold.plot._fits import concepts, convergence, n_clusters, view_importance, view_weights
 from viewfold.plot._scatter import clusters, embedding
+from viewfold.plot._signatures import signature, signature_length
 
 __all__ = [
     "clusters",
@@ -20,6 +21,8 @@ __all__ = [
     "embedding",
     "markers",
     "n_clusters",
+    "signature",
+    "signature_length",
     "view_importance",
     "view_presence",
     "view_weights",

@@ -219,3 +219,11 @@ viewfold.LWDR().fit(viewfold.stack_views([np.eye(4), [1, 2, 3, 4]])[0], [0, 0, 1
 print([name for name in {optional} if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_keys_are_not_passed_over_in_tables_that_seem_to_have_none():
+    first = pd.DataFrame({"u": [0.0, 1, 2]})
+    joined, _ = stack_views([first, pa.Table.from_pandas(first[::-1])])
+    assert_array_equal(joined.view0__u, joined.view1__u)
+    with pytest.raises(ValueError, match="index='id'"):
+        stack_views([first.rename_axis("id"), pl.DataFrame({"id": [2, 1, 0], "u": [2.0, 1, 0]})])

@@ -63,7 +63,7 @@ def run(model: Any, X: Any, y: Any, repeats: int, scoring: str = "accuracy") -> 
 def accuracy(folder: Path) -> None:
     def scores(X: Any, y: Any, views: Any) -> list[float]:
         models = [make(views, 20) for make in METHODS.values()] + [LWDR(views)]
-        return [100 * run(model, X, y, 2)["test_score"].mean() for model in models]
+        return [100 * run(model, X, y, 5)["test_score"].mean() for model in models]
 
     rows = ((name, scores(*data)) for name, data in load_sets(folder).items())
     print_with_mean([*METHODS, "LWDR, all features"], rows, 1)

@@ -209,3 +209,43 @@ def test_batches_cannot_select():
     for model in (LWDR(n_features_to_select=3), fitted):
         with pytest.raises(ValueError, match="only in fit"):
             model.partial_fit(X, y)
+
+
+def test_a_rare_class_keeps_its_share_where_rows_are_subsampled():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(6000, 40)), np.arange(6000) % 50 == 0
+    found = LWDR(n_features_to_select=5).fit(X, y).predict_proba(rng.normal(size=(500, 40)))
+    assert found[:, 1].mean() == pytest.approx(0.02, abs=0.005)
+
+
+@pytest.mark.parametrize("selection", [15, "soft"])
+def test_rows_left_with_only_chosen_noise_are_not_sure(selection):
+    rng, y, confidence = np.random.default_rng(0), np.arange(280) % 2, []
+    for X in rng.normal(size=(4, 280, 505)):
+        X[:, :5] += 1.5 * y[:, None]
+        X[80:, :5] = np.nan
+        model = LWDR([5, 500], n_features_to_select=selection).fit(X[:80], y[:80])
+        confidence.append(model.predict_proba(X[80:]).max(axis=1).mean())
+    assert np.mean(confidence) < 0.6
+
+
+@pytest.mark.parametrize("scaling", ["cosine", "pareto"])
+def test_a_view_cut_to_one_column_keeps_it(scaling):
+    X, y = cohort()
+    asked = {"n_features_to_select": {"rna": 1, "protein": 1, "clinic": 0}}
+    found, wanted = (LWDR(VIEWS, scaling=x, **asked).fit(X, y) for x in (scaling, "standard"))
+    assert_allclose(found.coef_, wanted.coef_)
+
+
+def test_unused_columns_change_no_answer():
+    X, y = cohort()
+    model = LWDR(VIEWS, n_features_to_select=6).fit(X, y)
+    X[:, MARKERS[3:]] = np.nan
+    assert_allclose(model.predict_proba(X), model.predict_proba(X[:, MARKERS]))
+
+
+def test_an_absent_column_of_the_signature_is_named_alone():
+    X, y = cohort()
+    X = pd.DataFrame(X).add_prefix("f")
+    with pytest.raises(ValueError, match=r"1 absent \['f3'\], 0 unseen"):
+        LWDR(VIEWS, n_features_to_select=6).fit(X, y).predict(X.iloc[:, MARKERS[1:]])

@@ -17,6 +17,7 @@ from viewfold._classify.view_features import ViewFeatures, rows_by_pattern
 from viewfold._data.cells import Repair
 from viewfold._data.samples import Samples, check_values, core_values
 from viewfold._data.tables import Table
+from viewfold._runtime.native import core
 
 # The memory of the predictors that are remembered for patterns.
 _CACHE_BYTES = 2**25
@@ -31,15 +32,18 @@ Group = tuple[slice | np.ndarray, Predictor, Samples, np.ndarray]
 class Tempering:
     """Makes rules less sure. Their own calibration cannot know that the columns were chosen."""
 
-    share: float  # of the evidence that is kept
+    shares: np.ndarray  # of the evidence that is kept: from all views, and from each alone
     log_priors: np.ndarray  # zero for a rule that has none
 
-    def apply(self, predictor: Predictor) -> Predictor:
-        rule = copy(predictor.rule)
-        rule.sharpness *= self.share
+    def apply(self, predictor: Predictor, pattern: bytes | None = None) -> Predictor:
+        """One for fewer views keeps no more than the best of them would alone."""
+        rule, share = copy(predictor.rule), self.shares[0]
+        if pattern is not None:
+            share = min(share, self.shares[1:][np.frombuffer(pattern, bool)].max())
+        rule.sharpness *= share
         if self.log_priors.any():
             priors = self.log_priors[rule.class_positions]
-            rule.bias = priors + self.share * (rule.bias - priors)
+            rule.bias = priors + share * (rule.bias - priors)
         return replace(predictor, rule=rule)
 
 
@@ -95,6 +99,14 @@ class Model:
                     )
                 yield places, predictor, group, features.astype(values.dtype, copy=False)
 
+    def log_probabilities(self, samples: Samples, threads: int) -> np.ndarray:
+        """Of checked rows, each of which has a view that was seen."""
+        found = np.empty((len(samples), len(self.full.intercept)))
+        for places, predictor, group in self._by_predictor(samples, slice(0, len(found)), threads):
+            features = predictor.features(group, threads)
+            found[places] = core.log_probabilities(features, predictor.rule, threads)
+        return found
+
     def _by_predictor(self, samples: Samples, span: slice, threads: int) -> Iterator[Any]:
         """Zeroing the other views would not do: the full predictor may give these no weight."""
         given, samples = (
@@ -144,7 +156,7 @@ class Model:
                         'rounding. Fit with scaling="auto", or raise beta.'
                     )
                 if self.tempering is not None:
-                    found |= {key: self.tempering.apply(found[key]) for key in new}
+                    found |= {key: self.tempering.apply(found[key], key) for key in new}
                 has_room = len(remembered) + len(new) <= room
                 self._by_pattern = remembered | found if has_room else found
             yield from found.values()

@@ -20,7 +20,7 @@ from viewfold._classify.settings import Settings
 from viewfold._classify.signature import thinned
 from viewfold._classify.subsample import fold_numbers, trial_rows
 from viewfold._data.samples import Samples, check_values, core_values
-from viewfold._data.scaling import Scaling, shortest_name
+from viewfold._data.scaling import RECIPES, Scaling, shortest_name
 from viewfold._runtime.memory import Need, require_memory
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
@@ -31,11 +31,12 @@ _MOST_ROWS = 2000
 # The columns that are weighed: those that are most correlated with the classes.
 _POOL = 4096
 # A heavy ridge, as a share of the trace, keeps the choice steady among columns that are alike.
-_RIDGE = 0.5
+_RIDGE = 0.4
 _SOFT_ROUNDS = 4
 # Chosen columns fit the training rows better than they will fit others, so beta counts this often.
 _PENALTY_GAIN = 10
-_LEAST_TEMPERING = 0.01
+# The least share of its evidence that a rule keeps, and what all of it costs in log likelihood.
+_LEAST_SHARE, _DOUBT = 0.01, 0.5
 
 
 class Reweighing(NamedTuple):
@@ -87,13 +88,16 @@ def fit_selecting(given: Samples, settings: Settings, progress: Progress = None)
         given = replace(given, values=thinned(given.values, views, support, threads))
     model, solution = fit_table(given, choice.settings, progress)
 
-    scores, chosen = np.full((len(rows), len(rows.classes)), np.nan), []
+    patterns = np.eye(len(views), dtype=bool)[: len(views) * (len(views) > 1)]
+    patterns, chosen = np.vstack([np.ones(len(views), bool), patterns]), []
+    scores = np.full((len(patterns), len(rows), len(rows.classes)), np.nan)
     for held, fold in fold_choices(rows, settings):
-        scores[held] = _held_out_scores(fold.rows(rows), held, fold.settings)
+        scores[:, held] = _held_out_scores(fold.rows(rows), held, patterns, fold.settings)
         chosen.append(np.ones(views.width) if fold.kept is None else fold.kept)
     frequency = views.in_user_order(np.mean(chosen, axis=0) if chosen else np.zeros(views.width))
     model = replace(model, support=support, frequency=None if support is None else frequency)
-    return model.tempered(_tempering(scores, rows, settings)), solution
+    shares = np.array([_likeliest_share(each, rows, settings) for each in scores])
+    return model.tempered(Tempering(shares, _log_priors(given, settings))), solution
 
 
 def require_no_selection(settings: Settings, earlier: Model | None = None) -> None:
@@ -122,14 +126,20 @@ def choose(rows: Samples, settings: Settings) -> Choice:
     shares = core.reweigh_columns(
         rows, _unit_variance(rows, settings.threads), plan, settings.threads
     )
-    scaling = tuple("standard" if name == "auto" else name for name in settings.scalings)
-    following = replace(settings, selection=None, scaling=shortest_name(scaling))
+    kept = (shares > 0) | is_whole.repeat(np.diff(groups))
+    names = map(
+        _scaling_for, settings.scalings, np.add.reduceat(kept, views.bounds[:-1], dtype=int)
+    )
+    following = replace(settings, selection=None, scaling=shortest_name(tuple(names)))
     if asked == "soft":
         return Choice(replace(following, emphasis=np.sqrt(shares)), None)
-    kept = (shares > 0) | is_whole.repeat(np.diff(groups))
-    return Choice(
-        replace(following, beta=_PENALTY_GAIN * settings.beta), None if kept.all() else kept
-    )
+    following = replace(following, beta=_PENALTY_GAIN * settings.beta)
+    return Choice(following, None if kept.all() else kept)
+
+
+def _scaling_for(name: str | None, n_kept: int) -> str | None:
+    """A view that is left with too few columns for its scaling is treated as a narrow one is."""
+    return name and ("standard" if name == "auto" or n_kept < RECIPES[name][2] else name)
 
 
 def fold_choices(rows: Samples, settings: Settings) -> Iterator[tuple[np.ndarray, Choice]]:
@@ -149,34 +159,40 @@ def _unit_variance(rows: Samples, threads: int) -> Scaling:
     return replace(centred, scale=varies / np.sqrt(np.where(varies, moments.variance, 1)))
 
 
-def _held_out_scores(rows: Samples, held: np.ndarray, settings: Settings) -> np.ndarray:
-    """Log probabilities from a fit on the other rows. A row of unseen views or class gets NaN."""
+def _held_out_scores(
+    rows: Samples, held: np.ndarray, patterns: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """Log probabilities from a fit on the other rows, with the views of each pattern.
+
+    A row of an unseen class, or with none of those views, gets NaN.
+    """
     settings = replace(settings, views=replace(settings.views, order=None))
-    seen, new = rows[np.flatnonzero(~held)], rows[np.flatnonzero(held)]
+    seen, new = rows[np.flatnonzero(~held)], replace(rows[np.flatnonzero(held)], weights=None)
     given = Samples(seen.values[seen.picks], seen.bounds, labels=seen.labels, weights=seen.weights)
-    given.classes = rows.classes
-    model, scores = fit_table(given, settings)[0], np.full((len(new), len(rows.classes)), np.nan)
-    is_known = new.present[:, model.views_seen].any(axis=1) & (seen.class_totals[new.labels] > 0)
-    if len(known := np.flatnonzero(is_known)):
-        for places, predictor, _, features in model.groups(
-            new.values[new[known].picks], settings.threads
-        ):
-            scores[known[places]] = core.log_probabilities(
-                features, predictor.rule, settings.threads
-            )
+    model = fit_table(replace(given, classes=rows.classes), settings)[0]
+    scores = np.full((len(patterns), len(new), len(rows.classes)), np.nan)
+    for found, pattern in zip(scores, patterns & model.views_seen, strict=True):
+        shown = replace(new, present=new.present & pattern)
+        is_known = shown.present.any(axis=1) & (seen.class_totals[new.labels] > 0)
+        if len(known := np.flatnonzero(is_known)):
+            found[known] = model.log_probabilities(shown[known], settings.threads)
     return scores
 
 
-def _tempering(scores: np.ndarray, rows: Samples, settings: Settings) -> Tempering:
-    """The share of their evidence with which these held-out scores are likeliest."""
-    weights = rows.weights * rows.class_factors[rows.labels]
-    totals = np.bincount(rows.labels, weights, len(rows.classes))
-    priors = np.log(totals.clip(min=1e-300)) * (settings.n_neighbors is None)
-    is_scored = np.isfinite(scores[np.arange(len(rows)), rows.labels])
+def _likeliest_share(scores: np.ndarray, rows: Samples, settings: Settings) -> float:
+    """Of the evidence in these held-out scores. Where they have none, it is the least."""
+    is_scored, priors = ~np.isnan(scores[:, 0]), _log_priors(rows, settings)
+    weights = (rows.weights * rows.class_factors[rows.labels])[is_scored]
     evidence, labels = scores[is_scored] - priors, rows.labels[is_scored, None]
 
     def loss(share: float) -> float:
         logs = np.take_along_axis(log_softmax(priors + share * evidence, axis=1), labels, axis=1)
-        return float(-(weights[is_scored] * logs[:, 0]).sum())
+        return float(_DOUBT * share - (weights * logs[:, 0]).sum())
 
-    return Tempering(minimize_scalar(loss, bounds=(_LEAST_TEMPERING, 1)).x, priors)
+    return float(minimize_scalar(loss, bounds=(_LEAST_SHARE, 1)).x)
+
+
+def _log_priors(rows: Samples, settings: Settings) -> np.ndarray:
+    totals = rows.class_totals
+    totals = totals * class_factors(settings, rows.classes, totals, len(rows))[1]
+    return np.log(totals.clip(min=1e-300)) * (settings.n_neighbors is None)

@@ -32,7 +32,7 @@ class NamedSparse(sparse.csr_array):
 
 def is_dask(table: Any) -> bool:
     """An xarray has this method too, even where it holds no Dask array."""
-    return hasattr(table, "__dask_graph__") and not _is_xarray(table)
+    return hasattr(table, "__dask_graph__") and not hasattr(type(table), "dims")
 
 
 def is_pandas(table: Any) -> bool:
@@ -79,7 +79,8 @@ def as_two_dimensional(table: Any) -> Any:
         return table.expand_dims({"": [table.name or 0]}, axis=1)
     if nw.dependencies.is_pyarrow_table(table):
         stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
-        return table.to_pandas() if any(name in table.column_names for name in stored) else table
+        plain = {"kind": "range", "name": None, "start": 0, "stop": len(table), "step": 1}
+        return table if stored in ([], [plain]) else table.to_pandas()
     return table.to_frame() if nw.dependencies.is_polars_series(table) else table
 
 
@@ -137,7 +138,7 @@ def check_same_index(X: Any, other: Any, name: str, first: str = "X") -> None:
         return
     if not own.equals(ordered := in_level_order(theirs, own)):
         levels = "" if ordered is theirs else f".reorder_levels({list(own.names)})"
-        keys = "obs_names" if _is_anndata(X) else "index"
+        keys = "obs_names" if _is_anndata(X) else "to_pandas().index" if _is_xarray(X) else "index"
         raise ValueError(
             f"{first} and {name} have different indexes, so their rows may not be the same "
             f"samples. Align them with {name}{levels}.loc[{first}.{keys}], or pass "

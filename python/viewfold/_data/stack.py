@@ -69,6 +69,7 @@ def stack_views(
     elif index is None and frames.modalities(views):
         index = frames.row_labels(views)
     parts = {name: _read(name, table) for name, table in tables.items()}
+    _check_no_key_column(parts)
     keys, rows = align_rows(parts, index)
     layout = None if like is None else _layout(fitted_model(like, "like"), parts)
     if layout is not None:
@@ -130,9 +131,26 @@ def _keyed(tables: dict[Any, Any], column: str) -> dict[Any, Any]:
     for name, table in keyed.items():
         if column not in getattr(frames.row_labels(table), "names", ()):
             raise ValueError(
-                f"View {name!r} has no column or index {column!r} to name its samples."
+                f"View {name!r} has no column or index {column!r} to name its samples. If its "
+                "index holds them, give it that name: in an AnnData, set obs_names.name."
             )
     return keyed
+
+
+def _check_no_key_column(parts: dict[Any, _Part]) -> None:
+    """A column that is named like another view's index holds keys, and not a feature."""
+    indexes = [part.index for part in parts.values() if part.index is not None]
+    key_names = {name for index in indexes for name in index.names} - {None}
+    for name, part in parts.items():
+        if (
+            key_names
+            and part.columns is not None
+            and (found := key_names.intersection(part.columns))
+        ):
+            raise ValueError(
+                f"View {name!r} has a column {(column := found.pop())!r}, which is also the name "
+                f"of an index. Pass index={column!r} to match samples by it, or drop or rename it."
+            )
 
 
 def _read(name: Any, table: Any) -> _Part:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from viewfold._data.frames import column_labels
 from viewfold._data.params import check_threads
 from viewfold._data.tables import Table, read_new_table
 from viewfold._data.views import Views
@@ -33,9 +34,12 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _views_for(self, X: Any) -> Views:
         """The layout that new rows are read in."""
-        if (narrow := self._signature_) is not None and np.shape(X)[1:] == (narrow.width,):
-            return narrow
-        return self._views_
+        if (narrow := self._signature_) is None or (shape := np.shape(X))[1:] == (
+            self._views_.width,
+        ):
+            return self._views_
+        are_named = narrow.columns is not None and column_labels(X) is not None
+        return narrow if are_named or shape[1:] == (narrow.width,) else self._views_
 
     def _for_table(self, X: Any, answer: Callable[[Table, int], np.ndarray]) -> np.ndarray:
         """answer(table, threads) for new rows. No rows get the answer's shape, with no rows."""

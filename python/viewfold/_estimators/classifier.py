@@ -153,7 +153,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
 
         ``transform(X) == X @ coef_.T + intercept_``, once each row of some views of ``X`` has unit
         length: those of two or more columns whose ``scaling_`` is ``"cosine"``, and those of ten or
-        more where it is ``"pareto"``.
+        more where it is ``"pareto"``. In a signature, only the selected columns count for that.
         """
         check_is_fitted(self)
         if self._model_.settings.kernels:

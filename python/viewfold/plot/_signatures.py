@@ -1,5 +1,6 @@
 """Pictures of a few selected features."""
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -15,8 +16,9 @@ def signature(estimator: Any, *, ax: Axes | None = None) -> Axes:
     The model is an LWDR or LWDRCV with a count in ``n_features_to_select``. A feature with a short
     bar could as well have been another.
     """
-    frequency, views = fitted(estimator, "selection_frequency_"), estimator._views_
-    support = estimator.support_
+    if (support := fitted(estimator, "support_")).all():
+        raise ValueError("This model kept all its features, so it has no signature to draw.")
+    frequency, views = estimator.selection_frequency_, estimator._views_
     ax = axes(ax, (6.4, 1.2 + 0.22 * support.sum()))
     names: list[str] = []
     bars = {}
@@ -41,13 +43,15 @@ def signature_length(estimator: Any, *, ax: Axes | None = None) -> Axes:
     With ``cv`` or ``scoring`` it is the folds' score. A dashed line is the model of all features,
     if None was among the counts.
     """
-    results = fitted(estimator, "cv_results_")
+    results, views = fitted(estimator, "cv_results_"), estimator._views_
     is_left_out = "left_out_accuracy" in results
     shown = results["left_out_accuracy" if is_left_out else "mean_test_score"]
     best = {}
     for candidate in np.argsort(results["rank_test_score"])[::-1]:  # each count's best comes last
         count = results["params"][candidate].get("n_features_to_select")
-        best[sum(count.values()) if isinstance(count, dict) else count] = shown[candidate]
+        if isinstance(count, Mapping):
+            count = np.minimum(views.for_each("counts", count, views.width), views.widths).sum()
+        best[min(count, views.width) if isinstance(count, Integral) else count] = shown[candidate]
     if not (counts := sorted(int(count) for count in best if isinstance(count, Integral))):
         raise ValueError("This model tried no count. Fit LWDRCV(n_features_to_select=[5, 10, 20]).")
     ax = axes(ax)

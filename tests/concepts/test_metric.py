@@ -55,7 +55,7 @@ def test_whitening_finds_the_leading_directions_among_many(shape, dtype):
 
 def test_views_with_their_own_scalings_vary_equally():
     X = np.c_[COUNTS, 1e6 + 1e3 * COUNTS[:, :4]]
-    model = LRCF(3, views=[20, 4], scaling=["hellinger", None]).fit(X)
+    model = LRCF(3, view_weights={}, views=[20, 4], scaling=["hellinger", None]).fit(X)
     assert_allclose(np.add.reduceat(model._predictor_.space.index.values.var(axis=0), [0, 20]), 1)
 
 

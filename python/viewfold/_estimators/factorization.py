@@ -123,7 +123,7 @@ class ConceptFactorization(Estimator):
 
     def _clusters(self, X: Any) -> np.ndarray:
         """The cluster of each new sample, by its class if every cluster is one."""
-        if len(getattr(self, "classes_", ())) == self._n_features_out:
+        if hasattr(self, "classes_") and len(self.classes_) == self._n_features_out:
             return self.predict(X)
         return self._for_new(X, ConceptPredictor.cluster_scores).argmax(axis=1)
 

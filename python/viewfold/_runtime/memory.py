@@ -47,10 +47,10 @@ def total(needs: Iterable[Need]) -> int:
 
 def require_memory(*needs: Need) -> None:
     """Unless these fit together, raise a MemoryError that names the largest and its remedy."""
-    if not fits_in_memory(n_bytes := total(needs)):
-        _, what, remedy = max(needs)
+    if not fits_in_memory(total(needs)):
+        n_bytes, what, remedy = max(needs)
         raise MemoryError(
-            f"{what} would bring the fit to {n_bytes / 1e9:,.1f} GB, more than the memory "
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, and the whole fit more than the memory "
             f"available. {remedy}"
         )
 

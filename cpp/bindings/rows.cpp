@@ -135,7 +135,8 @@ py::object signed_roots(const py::array& source, int threads) {
     auto to = Vector<T>::Map(roots.mutable_data(), roots.size());
     released(threads, [&](const Context& context) {
       parallel_blocks(context, to.size(), 1 << 14, kStreamCost * to.size(), [&](Index at, Index n) {
-        to.segment(at, n) = from.segment(at, n).abs().sqrt() * from.segment(at, n).sign();
+        to.segment(at, n) = from.segment(at, n).abs().sqrt();
+        for (Index i = at; i < at + n; ++i) to[i] = std::copysign(to[i], from[i]);
       });
     });
     return roots;

@@ -7,18 +7,36 @@ namespace {
 
 using Link = std::pair<double, Index>;  // ordered by length, and then by column
 
-// For each row, its link of this rank from 1, or its last. A row without links gets length zero.
-std::vector<Link> links_of_rank(const Graph& links, Index rank) {
-  std::vector<Link> found(links.rows()), row;
-  for (Index i = 0; i < links.rows(); ++i) {
-    row.clear();
-    for (Graph::InnerIterator link(links, i); link; ++link)
-      row.emplace_back(link.value(), link.col());
-    if (row.empty()) continue;
-    const auto chosen = row.begin() + std::min<Index>(rank, row.size()) - 1;
-    std::nth_element(row.begin(), chosen, row.end());
-    found[i] = *chosen;
+// The link of this rank from 1 in row i, or its last. A row without links gets length zero.
+Link link_of_rank(const Graph& links, Index i, Index rank) {
+  // Among this few, counting the shorter links is faster than a selection with its branches.
+  constexpr Index kFewLinks = 32;
+  const Index first = links.outerIndexPtr()[i], size = links.outerIndexPtr()[i + 1] - first;
+  const double* lengths = links.valuePtr() + first;
+  const auto* columns = links.innerIndexPtr() + first;
+  const Index before = std::min(rank, size) - 1;
+  if (size <= kFewLinks) {
+    Eigen::Array<double, kFewLinks, 1> all, places, counts = decltype(all)::Zero();
+    all.setConstant(INFINITY).head(size) = Eigen::ArrayXd::Map(lengths, size);
+    places.setLinSpaced(0, kFewLinks - 1);
+    for (Index b = 0; b < size; ++b) {
+      for (Index a = 0; a < kFewLinks; ++a) {
+        counts[a] +=
+            (lengths[b] < all[a]) | ((lengths[b] == all[a]) & (double(b) < places[a])) ? 1.0 : 0.0;
+      }
+    }
+    const Index a = std::find(counts.data(), counts.data() + size, double(before)) - counts.data();
+    return a < size ? Link(lengths[a], columns[a]) : Link();
   }
+  std::vector<Link> row(size);
+  for (Index a = 0; a < size; ++a) row[a] = {lengths[a], columns[a]};
+  std::nth_element(row.begin(), row.begin() + before, row.end());
+  return row[before];
+}
+
+std::vector<Link> links_of_rank(const Graph& links, Index rank) {
+  std::vector<Link> found(links.rows());
+  for (Index i = 0; i < links.rows(); ++i) found[i] = link_of_rank(links, i, rank);
   return found;
 }
 

@@ -72,7 +72,7 @@ def test_the_markers_are_found_and_nothing_else_is_used(store):
 def test_a_signature_is_a_plain_fit_on_its_columns():
     X, y = cohort()
     model = LWDR(VIEWS, n_features_to_select=6, **TIGHT).fit(X, y)
-    plain = LWDR([3, 3], beta=1, scaling="standard", **TIGHT).fit(X[:, MARKERS], y)
+    plain = LWDR([3, 3], beta=3, scaling="standard", **TIGHT).fit(X[:, MARKERS], y)
     assert_allclose(model.transform(X), plain.transform(X[:, MARKERS]), atol=1e-5)
 
 

@@ -34,7 +34,7 @@ _POOL = 4096
 _RIDGE = 0.4
 _SOFT_ROUNDS = 4
 # Chosen columns fit the training rows better than they will fit others, so beta counts this often.
-_PENALTY_GAIN = 10
+_PENALTY_GAIN = 30
 # The least share of its evidence that a rule keeps, and what all of it costs in log likelihood.
 _LEAST_SHARE, _DOUBT = 0.01, 0.5
 

@@ -66,7 +66,7 @@ class LWDR(ViewClassifier):
         Use only this many features: in all, or by view name, where a view that is not named stays
         whole. The model then also predicts from a table of just those. ``"soft"`` weighs the
         features instead, which helps where few of many carry the signal. Either way ``"auto"``
-        scales as ``"standard"``, and in a signature ``beta`` counts ten times.
+        scales as ``"standard"``, and in a signature ``beta`` counts 30 times.
     solver : {"admm", "paper"}, default="admm"
         ``"admm"`` converges to the optimum. ``"paper"`` is the paper's Algorithm 1, which has its
         own stopping rule and may stop short.

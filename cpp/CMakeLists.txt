@@ -121,5 +121,5 @@ foreach(variant IN LISTS VIEWFOLD_VARIANTS)
   viewfold_module(${core} "${CMAKE_CURRENT_BINARY_DIR}/${core}.cpp"
     $<TARGET_OBJECTS:classifying_${variant}> $<TARGET_OBJECTS:clustering_${variant}>
     $<TARGET_OBJECTS:bindings>)
-  target_link_libraries(${core} PRIVATE ${openmp})
+  target_link_libraries(${core} PRIVATE ${openmp} ${CMAKE_DL_LIBS})
 endforeach()

@@ -10,10 +10,8 @@
 #ifdef _OPENMP
 #include <omp.h>
 #ifndef _WIN32
+#include <dlfcn.h>
 #include <pthread.h>
-
-// Null unless the OpenMP runtime is LLVM's or Intel's.
-extern "C" [[gnu::weak]] int __kmpc_global_num_threads(void*);
 #endif
 #endif
 
@@ -235,10 +233,13 @@ void cap_default_threads(int most) { default_cap = std::max(most, 1); }
 
 void prepare_for_fork() {
 #if defined(_OPENMP) && !defined(_WIN32)
-  // The pause spares other users of GCC's runtime the pool that we left. LLVM's renews its pool in
-  // the child by itself, unless it was paused.
+  // The pause spares other users of GCC's runtime the pool that we left. It is looked up, since
+  // that runtime lacks it before GCC 9. LLVM's renews its pool in the child, unless it was paused.
+  using Pause = int (*)(omp_pause_resource_t);
+  static const auto pause = reinterpret_cast<Pause>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  static const bool is_llvm = dlsym(RTLD_DEFAULT, "__kmpc_fork_call");
   const auto before = [] {
-    if (!__kmpc_global_num_threads) omp_pause_resource_all(omp_pause_soft);
+    if (pause && !is_llvm) pause(omp_pause_soft);
   };
   pthread_atfork(before, nullptr, [] { is_forked_child = true; });
 #endif

@@ -211,9 +211,9 @@ def _pandas_values(table: Any, describe: Callable[[int], str], strict: bool) -> 
 
 def _not_numeric(place: str, cause: Any) -> ValueError:
     return ValueError(
-        f"The table is not numeric in {place}: {cause}. Drop that column, convert it, or encode it "
-        "(OneHotEncoder). If it names the samples, make it the index, or give its name to "
-        "stack_views as index=."
+        f"The table is not numeric in {place}: {cause}. Correct or convert the column, encode it "
+        "(OneHotEncoder), or drop it. If it names the samples, make it the index, or give its "
+        "name to stack_views as index=."
     )
 
 

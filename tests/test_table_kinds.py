@@ -227,3 +227,9 @@ def test_keys_are_not_passed_over_in_tables_that_seem_to_have_none():
     assert_array_equal(joined.view0__u, joined.view1__u)
     with pytest.raises(ValueError, match="index='id'"):
         stack_views([first.rename_axis("id"), pl.DataFrame({"id": [2, 1, 0], "u": [2.0, 1, 0]})])
+
+
+@pytest.mark.parametrize("spelling", [" s7 ", "S7"])
+def test_one_key_that_is_nearly_another_is_shown(spelling):
+    with pytest.warns(UserWarning, match=rf"\['{spelling}'\] against \['s7'\]"):
+        stack_views({"a": A, "b": B[5:].rename({"s7": spelling})}, index=A.index)

@@ -1,5 +1,6 @@
 """Match the rows of separate views to samples."""
 
+import unicodedata
 import warnings
 from collections.abc import Mapping
 from functools import reduce
@@ -83,11 +84,13 @@ def _check_overlap(name: Any, keys: Any, others: list[Any], what: str) -> None:
         return
     other = reduce(_extend, others)
     is_shared = other.get_indexer(keys) >= 0
+    own, theirs = keys[~is_shared], other[keys.get_indexer(other) < 0]
     if is_shared.sum() >= _FEW_MATCHES * min(len(keys), len(other)):
-        return
-    examples = (
-        f"{keys[~is_shared][:3].tolist()} against {other[keys.get_indexer(other) < 0][:3].tolist()}"
-    )
+        alike = set(map(_plain, own)).intersection(map(_plain, theirs))
+        if not alike:
+            return
+        own, theirs = (x[[_plain(key) in alike for key in x]] for x in (own, theirs))
+    examples = f"{own[:3].tolist()} against {theirs[:3].tolist()}"
     if not is_shared.any():
         raise ValueError(
             f"View {name!r} has no key in common with {what}: {examples}. Index each table by "
@@ -98,6 +101,11 @@ def _check_overlap(name: Any, keys: Any, others: list[Any], what: str) -> None:
         f"{len(other)} of {what}: {examples}. Unless those are other samples, spell them alike.",
         stacklevel=5,
     )
+
+
+def _plain(key: Any) -> str:
+    """What is left of a key without its letter case, outer spaces and the form of its accents."""
+    return unicodedata.normalize("NFKC", str(key)).strip().casefold()
 
 
 def _check_row_counts(shapes: Mapping[Any, Any], unnamed: list[Any], keys: Any) -> None:

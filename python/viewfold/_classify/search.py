@@ -56,12 +56,12 @@ def leave_one_out(
     A row is judged under a selection that did not see it.
     """
     results: list[np.ndarray] = []
-    weights = rows.weights * rows.class_factors[rows.labels]
+    summary, weights = Summary.of(rows), rows.weights * rows.class_factors[rows.labels]
     for group in _groups(candidates):
         found = np.full((len(group), 2, len(rows)), np.nan)
         whole = [(np.ones(len(rows), bool), Choice(group[0], None))]
         for held, choice in whole if group[0].selection is None else fold_choices(rows, group[0]):
-            found[..., held] = _left_out(choice, rows, group)[..., held]
+            found[..., held] = _left_out(choice, summary, group)[..., held]
         results.extend(found)
         if progress is not None:
             for mean in np.average(found[:, 0], axis=1, weights=weights):
@@ -84,12 +84,14 @@ def leave_one_out(
     }
 
 
-def _left_out(choice: Choice, rows: Samples, group: list[Settings]) -> np.ndarray:
+def _left_out(choice: Choice, summary: Summary, group: list[Settings]) -> np.ndarray:
     """Each candidate's margins and hits under this choice, or NaN if it fails."""
     settings, gain = choice.settings, choice.settings.beta / group[0].beta
-    problem = Problem(Summary.of(choice.rows(rows)), open_scalings(settings)[0], settings)
+    if choice.kept is not None:
+        summary = Summary.of(choice.rows(summary.rows))
+    problem = Problem(summary, open_scalings(settings)[0], settings)
     loose = [replace(x, beta=gain * x.beta, tol=max(x.tol, _LEAVE_ONE_OUT_TOL)) for x in group]
-    found = np.full((len(group), 2, len(rows)), np.nan)
+    found = np.full((len(group), 2, len(summary.rows)), np.nan)
     for place, solution in enumerate(_solve_in_turn(problem, loose, leave_one_out=True)):
         if solution and solution.left_out:
             found[place] = solution.left_out.margins, solution.left_out.hits

@@ -112,7 +112,7 @@ def choose(rows: Samples, settings: Settings) -> Choice:
     """On `bounded_rows`, or some of them."""
     views, asked = settings.views, settings.selection
     groups = views.bounds if isinstance(asked, tuple) else views.bounds[[0, -1]]
-    counts = np.minimum(views.width if isinstance(asked, str | None) else asked, np.diff(groups))
+    counts = np.minimum(views.width if asked == "soft" else asked, np.diff(groups))
     is_whole = counts == np.diff(groups)  # such a group only competes with the others
     quotas = np.where(is_whole, counts.clip(max=_POOL), counts)
     require_memory(

@@ -27,9 +27,13 @@ class Curve(NamedTuple):
     stability: np.ndarray
 
 
+def highest_default(n_rows: int, fewest: int) -> int:
+    return max(min(n_rows // _ROWS_A_CLUSTER, _MOST_COUNTS), fewest)
+
+
 def default_counts(graph: NeighbourGraph, fewest: int, threads: int) -> np.ndarray:
     """With the count at the widest eigengap among the steps, which they might pass over."""
-    most = max(min(len(graph.index.references) // _ROWS_A_CLUSTER, _MOST_COUNTS), fewest)
+    most = highest_default(len(graph.index.references), fewest)
     steps = _EVERY_COUNT * _STEP ** np.arange(np.log(_MOST_COUNTS / _EVERY_COUNT) / np.log(_STEP))
     counts = np.r_[:_EVERY_COUNT, steps.round(), fewest, most].astype(int)
     if most > _EVERY_COUNT:

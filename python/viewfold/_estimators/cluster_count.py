@@ -72,7 +72,11 @@ def choose_n_clusters(
         check_consistent_length(table, codes := read_partial_classes(y)[1])
     fewest = max(codes.max() + 1, 2)
     counts = None if n_clusters is None else _read_counts(n_clusters, fewest)
-    ends = (fewest, max(table.shape[0] // 5, fewest)) if counts is None else counts[[0, -1]]
+    ends = (
+        (fewest, search.highest_default(table.shape[0], fewest))
+        if counts is None
+        else counts[[0, -1]]
+    )
     typical = int(np.clip(search.TYPICAL_COUNT, *ends))
     settings = clone(estimator)._read_settings(views, typical)
     check_shape(table, Groups.from_codes(codes), settings)

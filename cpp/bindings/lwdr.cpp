@@ -173,6 +173,9 @@ py::object solve_samples(const py::array& source, py::handle targets, py::handle
   return solution;
 }
 
+// A copy of more entries than this would cost more than it saves.
+constexpr double kMostCopied = 1 << 25;
+
 // Each iteration reads the rows twice, so dense ones are scaled once beforehand. That is done in
 // their own precision S, before they are rounded to T, or a large mean would cost digits.
 template <typename T, typename S>
@@ -207,7 +210,9 @@ py::object solve_features(py::handle samples, py::handle scaling, bool single_pr
       const auto ridge_on = [&](const auto& ready) {
         return make_feature_ridge(context, ready, job.labels, job.options.fit_intercept);
       };
-      if (rows.sparse()) return ridge_on(static_cast<const Rows<S>&>(rows));
+      const bool is_vast = rows.entries() > kMostCopied && single_precision == (sizeof(S) == 4);
+      if (rows.sparse() || (is_vast && !job.labels.unknown.size()))
+        return ridge_on(static_cast<const Rows<S>&>(rows));
       return single_precision ? ridge_on(scaled_copy(context, rows, single))
                               : ridge_on(scaled_copy(context, rows, own));
     });

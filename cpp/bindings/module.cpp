@@ -4,6 +4,7 @@
 namespace viewfold::bindings {
 
 void bind_rows(py::module_& module);
+void bind_kernels(py::module_& module);
 void bind_lwdr(py::module_& module);
 void bind_rule(py::module_& module);
 void bind_graph(py::module_& module);
@@ -29,6 +30,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("cap_default_threads", &cap_default_threads);
   module.attr("eigen_version") = EIGEN_VERSION_STRING;
   bindings::bind_rows(module);
+  bindings::bind_kernels(module);
   bindings::bind_lwdr(module);
   bindings::bind_rule(module);
   bindings::bind_graph(module);

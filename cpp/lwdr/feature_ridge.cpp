@@ -20,6 +20,7 @@ class FeatureRidge final : public Ridge {
   FeatureRidge(const Context& context, const Rows<T>& rows, const Labels& labels, bool centred)
       : context_(context),
         rows_(rows),
+        streamed_(rows),
         u_(labels.root_weights),
         unknown_(labels.unknown),
         centred_(centred),
@@ -40,6 +41,7 @@ class FeatureRidge final : public Ridge {
       const Vector<double> unused = Vector<double>::Zero(rows.count);
       feature_gram<T>(context, rows, unused.data(), gram_);
       mirror_upper<double>(context, gram_);
+      if (centred && has_small_centre()) streamed_.centre = nullptr;
     }
   }
 
@@ -121,6 +123,15 @@ class FeatureRidge final : public Ridge {
   }
 
  private:
+  // Whether each column's centre is within ten deviations, so that leaving it in costs one digit.
+  bool has_small_centre() const {
+    for (Index j = 0; j < d_; ++j) {
+      if (total_ * std::pow(rows_.centre_at(j) * rows_.scale_at(j), 2) > 100 * gram_(j, j))
+        return false;
+    }
+    return true;
+  }
+
   void solve_into(const Matrix<double>& targets, Matrix<T>& coefficients, Matrix<double>& gradient,
                   Matrix<double>& dual) {
     const Index n = targets.rows(), c = targets.cols();
@@ -134,11 +145,11 @@ class FeatureRidge final : public Ridge {
       tall_.middleRows(first, size) =
           (unknown_.size() ? dual : targets).middleRows(first, size).template cast<T>();
     });
-    back_project<T>(context_, rows_, tall_, coefficients);
+    back_project<T>(context_, streamed_, tall_, coefficients);
     apply_inverse(coefficients);
     gradient = roots_.cwiseInverse().asDiagonal() * coefficients.template cast<double>();
     coefficients.array().colwise() *= roots_.cast<T>().array();
-    project<T>(context_, rows_, coefficients, tall_);
+    project<T>(context_, streamed_, coefficients, tall_);
     for_rows([&](Index first, Index size) {
       const auto fitted = tall_.middleRows(first, size).template cast<double>();
       dual.middleRows(first, size) = (targets.middleRows(first, size) - fitted) * (1 / shift_);
@@ -213,6 +224,9 @@ class FeatureRidge final : public Ridge {
 
   const Context& context_;
   const Rows<T>& rows_;
+  // The rows as a solve reads them, which is fastest without a centre. That changes A only along
+  // u, and the caller removes that part if there is an intercept.
+  Rows<T> streamed_;
   const Vector<double>& u_;
   const Matrix<double>& unknown_;
   const bool centred_;

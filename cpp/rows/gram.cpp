@@ -61,13 +61,15 @@ void dense_sample_grams(const Context& context, const Rows<T>& rows, Out<T> gram
 
 template <typename T>
 struct PartialGram {
-  explicit PartialGram(Index width) : panel(kDepth, width), gram(width, width), sums(width) {}
+  // Each panel is one more pass over the Gram matrix, so one that outgrows the cache has deep ones.
+  explicit PartialGram(Index width)
+      : panel(width > 1024 ? 2 * kDepth : kDepth, width), gram(width, width), sums(width) {}
 
   void compute(const Context& context, const Rows<T>& rows, const double* u) {
     gram.setZero();
     sums.setZero();
-    for (Index row = 0; row < rows.count; row += kDepth) {
-      auto tile = panel.topRows(std::min(kDepth, rows.count - row));
+    for (Index row = 0; row < rows.count; row += panel.rows()) {
+      auto tile = panel.topRows(std::min(panel.rows(), rows.count - row));
       context.check_interrupt();
       densify<T>(context, rows.part(row, tile.rows()), tile);
       for (Index i = 0; i < tile.rows(); ++i) {

@@ -136,6 +136,13 @@ template <typename T>
 void project(const Context& context, const Rows<T>& rows, In<T> coefficients, Out<T> out,
              bool by_view) {
   if (rows.sparse()) return project_sparse<T>(context, rows, coefficients, out, by_view);
+  if (rows.scale && !rows.centre) {
+    // With the scale in the coefficients, the rows may be read without a copy.
+    Rows<T> source = rows;
+    source.scale = nullptr;
+    const auto scale = Vector<double>::Map(rows.scale, rows.width()).template cast<T>();
+    return project<T>(context, source, Matrix<T>(scale.asDiagonal() * coefficients), out, by_view);
+  }
   constexpr Index kHeight = 48, kDepth = 512;
   const Index c = coefficients.cols();
   const Bounds parts = by_view ? rows.views : Bounds{0, rows.width()};

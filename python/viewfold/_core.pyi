@@ -76,6 +76,34 @@ def back_project(
 ) -> ndarray: ...
 def row_major(values: ndarray, threads: int, /) -> ndarray: ...
 
+class Centring:  # cpp/lwdr/kernel_matrix.h
+    means: ndarray
+    gain: float
+
+class Pivots:
+    rows: ndarray
+    inverse_root: ndarray
+
+def radial_gram(
+    profile: Any, gamma: float, basis: Any, out: ndarray, threads: int, /
+) -> ndarray: ...
+def radial_product(
+    profile: Any,
+    gamma: float,
+    basis: Any,
+    rows: Rows,
+    scaling: Scaling | None,
+    mixtures: ndarray | None,
+    offset: ndarray | None,
+    out: ndarray,
+    threads: int,
+    /,
+) -> ndarray: ...
+def centre_kernel(
+    matrix: ndarray, weights: ndarray, size: float, least: float, threads: int, /
+) -> Centring: ...
+def independent_rows(matrix: ndarray, tolerance: float, threads: int, /) -> Pivots: ...
+
 class LeftOut:  # cpp/lwdr/margins.h and hits.h
     hits: ndarray
     log_likelihoods: ndarray

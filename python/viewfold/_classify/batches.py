@@ -42,6 +42,8 @@ class Batches:
         table = given.values
         # A block has enough rows for a reduction to shrink it.
         self._step = max(block_rows(table), 8 * len(given.classes) * (table.shape[1] + 1))
+        if settings.kernels:  # it keeps all rows anyway
+            self._step = len(given)
         blocks = list(self._blocks()) if self._step >= len(given) else []
         self.cells = reduce(Cells.merged, (self._survey(*b) for b in blocks or self._blocks()))
         self._repair = (earlier.cells.merged(self.cells) if earlier else self.cells).repair

@@ -6,123 +6,147 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from viewfold._data.kernels import Kernel
-from viewfold._data.samples import SPARSE_SHARE, Samples
-from viewfold._data.scaling import Scaling
+from viewfold._classify.subsample import MOST_COPIES
+from viewfold._data.kernels import Expansion, Kernel
+from viewfold._data.samples import SPARSE_SHARE, Samples, sparse_values
+from viewfold._data.scaling import WIDE, Scaling, signed_roots
 from viewfold._runtime.native import core
 
 # A kernel that varies by less than this share of its size is constant but for rounding.
 _LEAST_SPREAD = 1e-12
+# Between these values of gamma times the variance, float32 gives a named kernel five digits.
+_SINGLE_PRECISION_WIDTHS = 0.03, 30
+# Past this many samples, a kernel's size grows as this power of their number.
+_FEW, _GROWTH = 256, 0.75
+
+
+def kernel_size(weights: np.ndarray, n_rows: int) -> float:
+    """The mean diagonal of a kernel on `n_rows` rows with weights like these.
+
+    The label loss grows only as the root of the number of samples, which acts as a ridge that rises
+    with it. A kernel of one size would so be held back the more, the more data it has.
+    """
+    return max(n_rows * weights.clip(max=MOST_COPIES).mean() / _FEW, 1) ** _GROWTH
 
 
 @dataclass(frozen=True)
 class KernelView:
-    """The view's share of a row's features is (kernel(row, basis) - means) @ coefficients.
-
-    The kernel is centred on the training rows, and divided by its mean diagonal.
-    """
+    """The view's share of a row's features is kernel(row, basis) @ mixtures.T - offset."""
 
     kernel: Kernel
     view: int
-    scaling: Scaling  # of this view alone. It does not centre, so that sparse rows stay sparse
-    basis: Any  # the training rows that have this view, scaled
-    means: np.ndarray  # of the kernel's columns
-    gain: float  # one over the root of the mean diagonal
-    coefficients: Any = None  # until the problem is solved
+    scaling: Scaling  # of this view alone
+    basis: Any  # training rows that have this view, scaled
+    roots: bool = False  # whether signed square roots are taken before the scaling
+    mixtures: Any = None  # until the problem is solved
+    offset: Any = None
 
     @classmethod
-    def fit(
-        cls,
-        kernel: Kernel,
-        view: int,
-        rows: Samples,
-        weights: np.ndarray,
-        scaling: Scaling,
-        gram: np.ndarray,
-        threads: int,
-    ) -> Self:
-        """Fill `gram` with the view's matrix, for rows of these weights."""
+    def of(cls, kernel: Kernel, view: int, rows: Samples, scaling: Scaling, threads: int) -> Self:
+        """With all `rows` that have the view as its basis, in float64."""
         own = scaling.of_views([view], rows.bounds)
-        scale = np.ones(np.diff(rows.bounds)[view]) if own.scale is None else own.scale
-        own = replace(own, centre=None, scale=scale)
-        having = np.flatnonzero(rows.present[:, view])
-        basis, weights = _scaled_view(rows[having], view, own, threads), weights[having]
-        shares = weights / weights.sum()
-        if kernel.is_named:
-            if sparse.issparse(basis) and basis.nnz > SPARSE_SHARE * np.prod(basis.shape):
-                basis = basis.toarray()
-            variance, support = _column_spread(basis, shares, max(weights.sum(), len(weights)))
-            kernel = kernel.with_default_width(variance.sum())
-            # Dividing by its deviation magnifies a column that varies in a single row. That makes
-            # the row longer, while the rare columns of a new row are unseen and count for nothing.
-            # The kernel would take that difference for a signal, so such columns fade out.
-            kept = (support - 1).clip(0, 1)
-            if own.divides_by_deviation and kept.min() < 1 and (kept * variance).any():
-                fading = np.sqrt(kept * variance.sum() / (kept * variance).sum())
-                own = replace(own, scale=scale * fading)
-                basis = basis * fading
-                basis = basis.tocsr() if sparse.issparse(basis) else basis
-
-        matrix = kernel.matrix(basis, threads)
-        size = 1.0 if kernel.is_named else np.abs(matrix).max()
-        means = _weighted_sum(shares, matrix)
-        offsets = means - (shares * means).sum() / 2
-        matrix -= offsets
-        matrix -= offsets[:, None]
+        rows = rows[np.flatnonzero(rows.present[:, view])].of_views([view])
+        rows = rows.as_type(np.float64, threads)
+        wants_roots = kernel.is_named and kernel.params.get("roots", False)
+        if roots := bool(wants_roots and rows.bounds[-1] >= WIDE and rows.values.min() >= 0):
+            rows = _with_roots(rows, threads)
+            own = own.fitted(core.column_moments(rows, Scaling(None, own.unit_rows), threads), rows)
+        scale = np.ones(rows.bounds[-1]) if own.scale is None else own.scale
+        own, values = replace(own, centre=None, scale=scale), rows.values
+        is_sparse = sparse.issparse(values) and not (
+            kernel.is_named and values.nnz > SPARSE_SHARE * np.prod(values.shape)
+        )
+        basis = own.apply(replace(rows, weights=None, is_copy=True), is_sparse, threads)
         if not kernel.is_named:
-            kernel.check(matrix, size, every_pair=False)
-        spread = (shares * matrix.diagonal()).sum()
-        gain = spread**-0.5 if spread > _LEAST_SPREAD * size else 0.0
-        factors = gain * np.sqrt(weights)
-        matrix *= factors
-        matrix *= factors[:, None]
-        gram[np.ix_(having, having) if len(having) < len(gram) else ...] = matrix
-        return cls(kernel, view, own, basis, means, gain)
+            return cls(kernel, view, own, basis)
 
-    def with_dual(self, dual: np.ndarray, rows: Samples, weights: np.ndarray) -> Self:
-        """Turn the solver's δA for the training rows into coefficients, centring included."""
-        having = rows.present[:, self.view]
-        coefficients = (self.gain**2 * np.sqrt(weights[having]))[:, None] * dual[having]
-        shares = weights[having] / weights[having].sum()
-        return replace(self, coefficients=coefficients - shares[:, None] * coefficients.sum(axis=0))
+        scaled = replace(rows, values=basis)
+        moments = core.column_moments(scaled, None, threads)
+        kernel = kernel.with_default_width(moments.variance.sum())
+        if not is_sparse:
+            basis -= moments.mean
+            own = replace(own, centre=moments.mean / np.where(scale, scale, 1))
+        if own.divides_by_deviation:
+            fading = _fading(scaled, moments, threads)
+            if fading is not None:
+                basis = sparse_values(basis * fading, float) if is_sparse else basis * fading
+                own = replace(own, scale=scale * fading)
+        return cls(kernel, view, own, basis, roots)
 
-    def contribution(self, samples: Samples, threads: int) -> np.ndarray:
-        """This view's share of the features, which is zero for rows that lack it."""
-        result = np.zeros((len(samples), self.coefficients.shape[1]))
-        if len(having := np.flatnonzero(samples.present[:, self.view])):
-            rows = _scaled_view(samples[having], self.view, self.scaling, threads)
-            bounds = np.array([0, len(self.means)])
-            centring = Scaling(None, (False,), centre=self.means)
-            for span, block in self.kernel.blocks(rows, self.basis, threads):
-                shares = core.project(Samples(block, bounds), centring, self.coefficients, threads)
-                result[having[span]] = shares
-        return result
+    def in_precision(self, dtype: type) -> Self:
+        """In `dtype`, if the kernel is named and its width lets that be safe."""
+        if dtype is np.float64 or not self.kernel.is_named:
+            return self
+        squares = core.scan_rows(self.basis, False, 1).squared_lengths
+        low, high = _SINGLE_PRECISION_WIDTHS
+        is_safe = low < self.kernel.params["gamma"] * squares.mean() < high
+        return replace(self, basis=self.basis.astype(dtype)) if is_safe else self
+
+    def gram(
+        self, weights: np.ndarray, size: float, out: np.ndarray, threads: int
+    ) -> "core.Centring":
+        """Fill `out` for a basis of these weights: centred, and with a mean diagonal of `size`."""
+        kernel, is_direct = self.kernel, out.dtype == self.basis.dtype
+        matrix = kernel.matrix(self.basis, threads, out if is_direct else None)
+        largest = 1.0 if kernel.is_named else max(matrix.max(), -matrix.min())
+        if not kernel.is_named:
+            kernel.check(matrix, largest, every_pair=False)
+        centring = core.centre_kernel(matrix, weights, size, _LEAST_SPREAD * largest, threads)
+        if not is_direct:
+            out[:] = matrix
+        return centring
+
+    def with_dual(self, dual: np.ndarray, weights: np.ndarray, centring: "core.Centring") -> Self:
+        """Turn the solver's δA for the rows of the basis into coefficients, centring included."""
+        coefficients = (centring.gain * np.sqrt(weights))[:, None] * dual
+        coefficients -= (weights / weights.sum())[:, None] * coefficients.sum(axis=0)
+        offset = np.einsum("i,ic->c", centring.means, coefficients)
+        return self.with_coefficients(coefficients, offset)
+
+    def with_coefficients(self, coefficients: np.ndarray, offset: np.ndarray) -> Self:
+        mixtures = np.ascontiguousarray(coefficients.T, self.basis.dtype)
+        return replace(self, mixtures=mixtures, offset=offset)
+
+    def times(self, matrix: np.ndarray, threads: int) -> Self:
+        """With its share multiplied by this matrix."""
+        coefficients = core.back_project(self.mixtures.astype(float), None, matrix, threads)
+        return self.with_coefficients(coefficients, np.einsum("i,ic->c", self.offset, matrix))
+
+    def contribution(self, samples: Samples, threads: int, out: Any = None) -> np.ndarray:
+        """This view's share of the features. Rows that lack it have zeros, or keep their `out`."""
+        has = samples.present[:, self.view]
+        if out is None:
+            out = np.zeros((len(samples), len(self.offset)), self.basis.dtype)
+        if has.any():
+            rows = (samples if has.all() else samples[np.flatnonzero(has)]).of_views([self.view])
+            rows = _with_roots(rows, threads) if self.roots else rows
+            own = Expansion(self.basis, self.scaling, self.mixtures, self.offset)
+            if has.all() and out.dtype == self.basis.dtype:
+                return self.kernel.product(rows, own, threads, out)
+            out[has] = self.kernel.product(rows, own, threads)
+        return out
 
 
-def _scaled_view(rows: Samples, view: int, scaling: Scaling, threads: int) -> Any:
-    """One view of the picked rows, in float64."""
-    own = rows.of_views([view])
-    values = own.values.astype(np.float64, copy=False)
-    alone = Samples(values, own.bounds, squared_lengths=own.squared_lengths, is_copy=True)
-    return scaling.apply(alone, sparse.issparse(values), threads)
+def _with_roots(rows: Samples, threads: int) -> Samples:
+    values = signed_roots(rows, threads)
+    lengths = core.scan_rows(values, False, threads).squared_lengths
+    return replace(rows, values=values, squared_lengths=lengths)
 
 
-def _column_spread(block: Any, shares: np.ndarray, count: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's variance, and the number of rows that it rests on: count / kurtosis."""
-    if not sparse.issparse(block):
-        block = block - _weighted_sum(shares, block)  # or a large mean would cancel the digits
-    squares = block * block
-    m1, m2, m3, m4 = (
-        _weighted_sum(shares, power)
-        for power in (block, squares, squares * block, squares * squares)
-    )
-    variance = np.maximum(m2 - m1**2, 0)
-    fourth = m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4
-    return variance, np.divide(
-        count * variance**2, fourth, np.full_like(m1, count), where=fourth > 0
-    )
+def _fading(rows: Samples, moments: "core.Moments", threads: int) -> Any:
+    """A factor for each column, which is zero for one that varies in a single row. None if all 1.
 
-
-def _weighted_sum(shares: np.ndarray, block: Any) -> np.ndarray:
-    # einsum, unlike @, leaves the BLAS threads asleep.
-    return block.T @ shares if sparse.issparse(block) else np.einsum("i,ij->j", shares, block)
+    Dividing by its deviation magnifies such a column. That makes the row longer, while the rare
+    columns of a new row are unseen and count for nothing. The kernel would take that for a signal.
+    """
+    values, variance = rows.values, moments.variance
+    squares = values * values
+    if sparse.issparse(values):  # these are not centred, and a constant adds no variance
+        squares = sparse_values(squares - values * (2 * moments.mean), float)
+    fourth = core.column_moments(replace(rows, values=squares), None, threads).variance
+    fourth += variance**2
+    count = max(rows.weights.sum(), len(rows))
+    rows_behind = np.divide(count * variance**2, fourth, np.full_like(fourth, 2), where=fourth > 0)
+    kept = (rows_behind - 1).clip(0, 1)
+    left = (kept * variance).sum()
+    return np.sqrt(kept * variance.sum() / left) if left and kept.min() < 1 else None

@@ -9,7 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from viewfold._classify.batches import block_rows
+from viewfold._classify.landmark_choice import choose_landmarks
 from viewfold._classify.predictor import Predictor
+from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
 from viewfold._classify.signature import thinned
 from viewfold._classify.summary import Summary
@@ -60,6 +62,7 @@ class Model:
     support: np.ndarray | None = None  # the columns of X in a signature
     frequency: np.ndarray | None = None  # the share of folds whose signature has each column
     tempering: Tempering | None = None
+    is_exact: bool = True  # whether any kernels are on all rows, and not on landmarks
     _by_pattern: dict[bytes, Predictor] = field(default_factory=dict, init=False)
 
     def tempered(self, tempering: Tempering) -> Self:
@@ -69,7 +72,7 @@ class Model:
         """The same answers from the summary alone, or without it."""
         if self.summary is None:
             return self
-        if keep_rows or self.settings.kernels:
+        if keep_rows or (self.settings.kernels and self.is_exact):
             return replace(self, view_features=None)
         needed = self._features(self.settings.threads) if self.views_seen.sum() > 1 else None
         return replace(self, summary=None, view_features=needed)
@@ -135,8 +138,9 @@ class Model:
     def _features(self, threads: int) -> ViewFeatures:
         if self.view_features is None:
             assert self.summary is not None
-            settings = replace(self.settings, threads=threads)
-            self.view_features = ViewFeatures.of(self.summary, self.full, settings)
+            self.view_features = _view_features(
+                self.summary, self.full, replace(self.settings, threads=threads)
+            )
         return self.view_features
 
     def _predictors(self, patterns: list[bytes], threads: int) -> Iterator[Predictor]:
@@ -160,6 +164,13 @@ class Model:
                 has_room = len(remembered) + len(new) <= room
                 self._by_pattern = remembered | found if has_room else found
             yield from found.values()
+
+
+def _view_features(summary: Summary, full: Predictor, settings: Settings) -> ViewFeatures:
+    if landmarks := choose_landmarks([summary.rows], summary.n_rows, full.scaling, settings):
+        return landmarks.view_features(landmarks.summary(summary.rows))
+    whole = Problem(summary, full.scaling, replace(settings, kernels={}))
+    return ViewFeatures.of(whole, settings, full.coefficients.dtype.type)
 
 
 def _are_sound(features: np.ndarray) -> bool:

@@ -44,11 +44,9 @@ class OneView:
         return moves
 
 
-def fit_view(
-    whole: Problem, view: int, scaling: Scaling, anchors: Draw, settings: Settings
-) -> OneView:
+def fit_view(whole: Problem, view: int, anchors: Draw, settings: Settings) -> OneView:
     """A wide view's features are those of a fit on it alone. A narrow one keeps its columns."""
-    scaling, width = scaling.of_views([view], whole.rows.bounds), settings.views.widths[view]
+    scaling, width = whole.scaling.of_views([view], whole.rows.bounds), settings.views.widths[view]
     n_classes, threads = len(whole.totals), settings.threads
     varying = np.arange(width) if scaling.scale is None else np.flatnonzero(scaling.scale)
     varying = varying if whole.views_seen[view] else varying[:0]
@@ -79,7 +77,7 @@ def fit_view(
     return OneView(
         directions,
         n_features,
-        [replace(k, view=view, coefficients=whitened(k.coefficients)) for k in own.kernel_views],
+        [replace(k.times(whitening, threads), view=view) for k in own.kernel_views],
         whitened(moves(problem, solution, probes, seen))[:, :n_features],
         whitened(targets)[:, :n_features],
         degrees / max(problem.totals.sum() - 1 - degrees, 1),
@@ -107,7 +105,7 @@ def _alone(whole: Problem, view: int, scaling: Scaling, settings: Settings) -> P
         solver="admm",
     )
     if not (asked == "auto" and scaling.unit_rows[0] and rows.bounds[-1] >= WIDE and len(rows)):
-        return Problem(summary, scaling, settings)
+        return Problem(summary, scaling, settings, whole.dtype)
     # These two read the same rows, so the view is free to differ from the whole model.
     other = Scaling.named("pareto" if scaling.name == "cosine" else "cosine", rows.bounds)
     trial = Summary.of(rows_for_trial([rows], settings))

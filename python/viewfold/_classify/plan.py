@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from viewfold._classify.landmark_choice import choose_landmarks
+from viewfold._classify.landmarks import Landmarks
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL
@@ -15,10 +17,10 @@ from viewfold._data.scaling import WIDE, Name, Scaling
 
 # What "auto" may stand for, in the order of its trials.
 _CHOICES = ("standard", "pareto", "cosine")
+# Kernels on no more rows than this gain little from float32.
+_FEW_FOR_A_KERNEL = 256
 # Where a smaller share of the rows has a view, its credit would far outweigh the real values.
 _RARE = 1 / 4
-# The tightest gap that float32 can certify.
-_SINGLE_PRECISION_TOL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Plan:
     scaling: Scaling
     precisions: list[type]  # to try in turn, until one can certify the fit
     trial: Problem | None = None  # the winning one, whose Gram matrices a fit on its rows can reuse
+    landmarks: Landmarks | None = None  # unless the kernels are exact
 
 
 def open_scalings(
@@ -53,6 +56,7 @@ def choose_plan(
     scalings: list[Scaling],
     batches: Iterable[Samples],
     settings: Settings,
+    n_rows: int,
     is_float32: bool = False,
     summary: Summary | None = None,
 ) -> Plan:
@@ -60,16 +64,17 @@ def choose_plan(
 
     The batches are read only if there is a choice.
     """
-    single = is_float32 and settings.tol >= _SINGLE_PRECISION_TOL and not settings.kernels
-    precisions: list[type] = [np.float32, np.float64] if single else [np.float64]
-    if len(scalings) == 1:
-        return Plan(scalings[0], precisions)
-    rows = rows_for_trial(batches, settings)
-    standard = Problem(Summary.of(rows), scalings[0], settings, precisions[0])
-    if settings.views.widths[standard.views_seen].max() < WIDE:
-        return Plan(scalings[0], precisions, standard)
-    best = best_scaling(standard, scalings[1:], (summary or standard.summary).serves)
-    return Plan(replace(best.scaling, centre=None, scale=None), precisions, best)
+    is_single = n_rows > _FEW_FOR_A_KERNEL if settings.kernels else is_float32
+    precisions = list(dict.fromkeys([settings.least_precision] * is_single + [np.float64]))
+    scaling, trial = scalings[0], None
+    if len(scalings) > 1:
+        rows = rows_for_trial(batches, settings)
+        trial = Problem(Summary.of(rows), scaling, settings, precisions[0])
+        if settings.views.widths[trial.views_seen].max() >= WIDE:
+            trial = best_scaling(trial, scalings[1:], (summary or trial.summary).serves)
+            scaling = replace(trial.scaling, centre=None, scale=None)
+    landmarks = choose_landmarks(batches, n_rows, scaling, settings, trial)
+    return Plan(scaling, precisions, trial, landmarks)
 
 
 def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.float64) -> Problem:
@@ -78,6 +83,8 @@ def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.fl
     A view that some rows lack is credited with what it would have held. That is wrong of a view
     which only overfits, so the rows that have it may overrule that. A rare view must earn it.
     """
+    if plan.landmarks:
+        return set_up_table(plan.landmarks.summary(summary.rows), plan.landmarks, dtype)
     problem = plan.trial
     if not (problem and problem.dtype is dtype and _has_all_rows(problem, summary)):
         problem = Problem(summary, plan.scaling, settings, dtype)
@@ -97,6 +104,12 @@ def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.fl
     if problem is credited:  # the trial was on all rows, so its winner is the problem
         return best
     return Problem(summary, problem.scaling, settings, dtype, credit=best.credit)
+
+
+def set_up_table(summary: Summary, landmarks: Landmarks, dtype: type) -> Problem:
+    """The linear problem that stands for the kernels', from the summary of its table."""
+    plan = Plan(landmarks.linear_scaling, [dtype])
+    return set_up(summary, plan, landmarks.linear_settings, dtype)
 
 
 def _best_credits(problem: Problem, trial: Problem) -> Problem:

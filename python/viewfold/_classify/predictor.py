@@ -89,10 +89,12 @@ def _from_dual(
         for view, mixture in guesses.mixtures.items():
             having, duals[view] = rows.present[:, view], dual.copy()
             duals[view][having] += core.project(mixture, None, dual[~having], settings.threads)
-    kernel_views = [
-        each.with_dual(weights[each.view] * duals.pop(each.view, dual), rows, problem.weights)
-        for each in problem.kernel_views
-    ]
+    kernel_views = []
+    for each, centring in zip(problem.kernel_views, problem.centrings, strict=True):
+        has, own = rows.present[:, each.view], weights[each.view] * duals.pop(each.view, dual)
+        kernel_views.append(each.with_dual(own[has], problem.weights[has], centring))
+    if len(settings.kernels) == len(settings.views):
+        return np.zeros((settings.views.width, dual.shape[1])), intercept, kernel_views
     scale = weights.repeat(settings.views.widths) * (1 if scaling.scale is None else scaling.scale)
     coefficients = core.back_project(rows, replace(scaling, scale=scale), dual, settings.threads)
     spans = settings.views.slices if duals or settings.kernels else []

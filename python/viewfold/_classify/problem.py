@@ -14,7 +14,7 @@ from viewfold._classify.guesses import (
     guess_rows,
     trust_in_views,
 )
-from viewfold._classify.kernel_view import KernelView
+from viewfold._classify.kernel_view import KernelView, kernel_size
 from viewfold._classify.routes import routes
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
@@ -71,20 +71,33 @@ class Problem:
                 self.moments, summary.rows, summary.constants != 0, settings.emphasis
             )
         self.kernel_views = [
-            KernelView.fit(kernel, k, self.rows, self.weights, self.scaling, self.grams[k], threads)
+            KernelView.of(kernel, k, self.rows, self.scaling, threads).in_precision(dtype)
             for k, kernel in settings.kernels.items()
             if self.views_seen[k]
         ]
+        self.centrings = [self._fill_gram(view) for view in self.kernel_views]
 
     @cached_property
     def grams(self) -> np.ndarray:
-        """Each view's n × n matrix. That of a kernel view is left for its `KernelView` to fill."""
-        kernels, n = self.settings.kernels, len(self.rows)
-        if len(kernels) == len(self.views_seen):
-            return np.zeros((len(kernels), n, n), self.dtype)
-        grams = core.sample_grams(self.rows, self.scaling, self.settings.threads)
-        grams[list(kernels)] = 0
-        return grams.astype(self.dtype, copy=False)
+        """Each view's n × n matrix. That of a kernel view is left for `_fill_gram`."""
+        kernels, threads, n = self.settings.kernels, self.settings.threads, len(self.rows)
+        if not kernels:
+            grams = core.sample_grams(self.rows, self.scaling, threads)
+            return grams.astype(self.dtype, copy=False)
+        grams = np.zeros((len(self.views_seen), n, n), self.dtype)
+        if linear := [k for k in range(len(grams)) if k not in kernels]:
+            scaling = self.scaling.of_views(linear, self.rows.bounds)
+            grams[linear] = core.sample_grams(self.rows.of_views(linear), scaling, threads)
+        return grams
+
+    def _fill_gram(self, view: KernelView) -> "core.Centring":
+        gram, has = self.grams[view.view], self.rows.present[:, view.view]
+        own = gram if has.all() else np.empty((has.sum(),) * 2, gram.dtype)
+        size = kernel_size(self.weights, len(has))
+        centring = view.gram(self.weights[has], size, own, self.settings.threads)
+        if own is not gram:
+            gram[np.ix_(has, has)] = own
+        return centring
 
     @cached_property
     def guessed_grams(self) -> GuessedGrams:

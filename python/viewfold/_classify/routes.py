@@ -1,5 +1,6 @@
 """The spaces that a problem can be solved in, and the refusal of one that fits in neither."""
 
+import numpy as np
 from scipy import sparse
 
 from viewfold._classify.settings import Settings
@@ -15,6 +16,21 @@ _FALLBACK_SLOWDOWN, _FALLBACK_WORK = 30, 1e11
 # The trials of "auto" that are held at once.
 _TRIALS = 3
 _FEWER_FEATURES = "Reduce the features, for example with TruncatedSVD, or use fewer samples."
+# Kernels on up to this many rows are exact, as they are if the linear table would have more
+# columns than this share of the rows. It would then save less than two thirds of the work.
+ALWAYS_EXACT, _EXACT_SHARE = 400, 0.55
+# The most landmarks of all views: so many times the root of the rows, up to a limit.
+_LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 5120
+
+
+def landmark_budget(n_rows: int) -> int:
+    return min(int(_LANDMARKS_A_ROOT * n_rows**0.5), _MOST_LANDMARKS)
+
+
+def is_exact(n_rows: int, n_landmarks: float, settings: Settings) -> bool:
+    """Whether so many landmarks in all would save too little."""
+    widths = np.delete(settings.views.widths, list(settings.kernels))
+    return bool(n_landmarks + widths.sum() > _EXACT_SHARE * n_rows)
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
@@ -46,7 +62,7 @@ def require_room(given: Samples, settings: Settings) -> None:
 def needs_of_a_fit(given: Samples, settings: Settings) -> list[Need]:
     table, n_classes, views = given.values, len(given.classes), settings.views
     n_rows, width = table.shape
-    kept = n_rows if settings.kernels else min(n_rows, n_classes * (width + 1))
+    kept = min(n_rows, 400 if settings.kernels else n_classes * (width + 1))
     needs = [
         min(_matrices(kept, settings).values()),
         *_needs_of_any_space(kept, n_classes, settings),

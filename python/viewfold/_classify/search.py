@@ -9,7 +9,7 @@ import numpy as np
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.fit import Fit, finished
-from viewfold._classify.plan import Plan, open_scalings, set_up
+from viewfold._classify.plan import choose_plan, open_scalings, set_up
 from viewfold._classify.problem import Problem
 from viewfold._classify.rule import RuleRows
 from viewfold._classify.selection import Choice, fit_selecting, fold_choices
@@ -39,11 +39,12 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
             continue
         (scaling,) = open_scalings(group[0])
         summary = summarise(batches, [scaling.unit_rows], group[0])
-        problem = set_up(summary, Plan(scaling, [np.float64]), group[0])
+        plan = choose_plan([scaling], batches, group[0], len(given))
+        problem = set_up(summary, plan, group[0], plan.precisions[0])
         rule_rows = RuleRows(problem)
         solutions = _solve_in_turn(problem, group, probes=rule_rows.probes.rows)
         for settings, solution in zip(group, solutions, strict=True):
-            yield finished(summary, rule_rows, solution, settings) if solution else None
+            yield finished(summary, plan, rule_rows, solution, settings) if solution else None
 
 
 def leave_one_out(

@@ -3,9 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from viewfold._data.kernels import Kernel
 from viewfold._data.scaling import Name
 from viewfold._data.views import Views
+
+# The tightest gap that float32 can certify.
+_SINGLE_PRECISION_TOL = 1e-5
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,14 @@ class Settings:
     tol: float
     max_iter: int
     threads: int
+    n_landmarks: int | None = None  # of each kernel view. None is "auto"
     selection: Any = None  # "soft", a number of features, or a tuple with one for each view
     emphasis: Any = field(default=None, compare=False)  # what a selection multiplies columns by
+
+    @property
+    def least_precision(self) -> type:
+        """The shortest floats that can certify the gap."""
+        return np.float32 if self.tol >= _SINGLE_PRECISION_TOL else np.float64
 
     @property
     def scalings(self) -> tuple[Any, ...]:

@@ -17,7 +17,7 @@ MOST_PROBES = 4096
 # Fewer rows of a class than this leave too few when one is left out.
 FEWEST_A_CLASS = 4
 # Weights from one to this are drawn alike, as copies of a row are. Others count in proportion.
-_MOST_COPIES = 16
+MOST_COPIES = 16
 # Set in the key of a row that lacks a view. It is then drawn after nearly all complete rows.
 _DRAWN_LAST = np.uint64(63 << 58)
 
@@ -26,31 +26,33 @@ def with_odds(rows: Samples) -> Samples:
     """Newly read rows, ready to be drawn from."""
     keys, present = rows.keys, rows.present
     keys = keys if present.all() else np.where(present.all(axis=1), keys, keys | _DRAWN_LAST)
-    return replace(rows, keys=keys, odds=rows.weights / rows.weights.clip(1, _MOST_COPIES))
+    return replace(rows, keys=keys, odds=rows.weights / rows.weights.clip(1, MOST_COPIES))
 
 
-def subsample(batches: Iterable[Samples], threads: int, limit: int | None = None) -> Samples:
+def subsample(
+    batches: Iterable[Samples], threads: int, limit: int | None = None, size: int = MOST_PROBES
+) -> Samples:
     """Keep `limit` distinct rows of each class, by their hashes and their weights.
 
     Copies of a row become one row with their total weight. If no class is larger, nothing changes.
-    The default limit is a summary's.
+    The default limit is the `stored_limit` for this `size`.
     """
     kept = None
     for rows in batches:
-        most = limit or stored_limit(rows)
+        most = limit or stored_limit(rows, size)
         if len(rows) > most and np.diff(rows.labels.searchsorted(_ends(rows))).max() > most:
             found = core.subsample(rows, most)
             rows = replace(rows[found.rows], weights=found.weights)
         if kept is not None:
-            rows = subsample([Samples.joined([kept, rows], threads)], threads, limit)
+            rows = subsample([Samples.joined([kept, rows], threads)], threads, limit, size)
         kept = rows
     assert kept is not None
     return kept
 
 
-def stored_limit(rows: Samples) -> int:
+def stored_limit(rows: Samples, size: int = MOST_PROBES) -> int:
     """The rows of a class that a summary stores. More classes never raise it."""
-    return max(ROWS_A_CLASS, MOST_PROBES // max(len(rows.classes), 2))
+    return max(ROWS_A_CLASS, size // max(len(rows.classes), 2))
 
 
 def class_limit(sizes: np.ndarray, size: int) -> int:

@@ -83,15 +83,21 @@ def summarise(
 
     Each batch is merged as it comes, so only one is in memory. Its products are taken in `dtype`.
     """
-    summary, threads = None, settings.threads
+    summary = None
     for rows in batches:
-        reductions = _reductions(rows, forms, settings, dtype)
-        kept = (subsample([rows], threads) if reductions else rows).copy(threads)
-        part = Summary(kept, reductions, core.constant_values(rows), len(rows))
+        part = summary_of(rows, forms, settings, dtype)
         summary = part if summary is None else merge([summary, part], forms, settings)
         del rows
     assert summary is not None
     return replace(summary, cells=batches.cells)
+
+
+def summary_of(rows: Samples, forms: list[Form], settings: Settings, dtype: type) -> Summary:
+    """Of one batch."""
+    reductions, threads = _reductions(rows, forms, settings, dtype), settings.threads
+    kept = subsample([rows], threads) if reductions else rows
+    kept = replace(kept, is_copy=False) if kept.is_copy else kept.copy(threads)
+    return Summary(kept, reductions, core.constant_values(rows), len(rows))
 
 
 def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Summary:

@@ -37,6 +37,10 @@ def rows_for_trial(batches: Iterable[Samples], settings: Settings) -> Samples:
     return trial_rows(batches, ROWS_A_CLASS, WHOLE_TRIAL, _SUBSAMPLED_TRIAL, settings.threads)
 
 
+def ridge_trial(settings: Settings, ridge: float = _TRIAL_RIDGE) -> Settings:
+    return replace(settings, solver="ridge", beta=ridge / 4, fit_intercept=True)
+
+
 def best_scaling(
     standard: Problem, others: list[Scaling], serves: Callable[[Scaling], bool]
 ) -> Problem:
@@ -73,8 +77,7 @@ def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.nda
 
 def _left_out(problem: Problem) -> "core.LeftOut | None":
     """None if the fit breaks down."""
-    trial = replace(problem.settings, solver="ridge", beta=_TRIAL_RIDGE / 4, fit_intercept=True)
-    return problem.solve(trial, leave_one_out=True).left_out
+    return problem.solve(ridge_trial(problem.settings), leave_one_out=True).left_out
 
 
 def _best_for_all_views(standard: Problem, others: list[Scaling]) -> tuple[Problem, Any, Problem]:

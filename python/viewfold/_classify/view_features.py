@@ -5,7 +5,7 @@ that is no wider than the classes keeps its columns. Those would be the rows the
 that are stored for the rule hide them in noise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,6 @@ from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import class_limit
-from viewfold._classify.summary import Summary
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
@@ -68,31 +67,29 @@ class ViewFeatures:
     left_out: LeftOut
 
     @classmethod
-    def of(cls, summary: Summary, full: Predictor, settings: Settings) -> Self:
-        whole = Problem(summary, full.scaling, replace(settings, kernels={}))
+    def of(cls, whole: Problem, settings: Settings, dtype: type) -> Self:
+        """For the problem of all views without their kernels. Directions are kept in `dtype`."""
         rows, stored, threads = whole.rows, whole.summary.rows, settings.threads
         limit = class_limit(whole.unit * rows.class_totals, _STORED_ROWS)
         anchors = Draw.of(stored, np.arange(len(stored)), whole.unit, limit)
-        views = [
-            fit_view(whole, k, full.scaling, anchors, settings) for k in range(len(settings.views))
-        ]
+        views = [fit_view(whole, k, anchors, settings) for k in range(len(settings.views))]
         widths = np.array([view.n_features for view in views])
         projection = ViewProjection(
-            np.concatenate([view.directions for view in views], dtype=full.coefficients.dtype),
+            np.concatenate([view.directions for view in views], dtype=dtype),
             [kernel_view for view in views for kernel_view in view.kernel_views],
             np.arange(len(rows.classes)) < widths[:, None],
         )
         bounds = np.concatenate([[0], widths.cumsum()])
-        origin = projection.origin(full.scaling, rows.bounds)
+        origin = projection.origin(whole.scaling, rows.bounds)
 
-        features = projection.features(rows, full.scaling, threads)
+        features = projection.features(rows, whole.scaling, threads)
         has = rows.present.repeat(widths, axis=1)
         features += (has & (rows.weights == 0)[:, None]) * origin  # scatter rows are not centred
         centre, means, covariance = _class_moments(features, has, whole)
         root = core.solve_positive(covariance, covariance[:, :0], threads).root
 
         chosen, learned = stored[anchors.rows], np.array([view.moves is not None for view in views])
-        features = projection.features(chosen.as_type(float, threads), full.scaling, threads)
+        features = projection.features(chosen.as_type(float, threads), whole.scaling, threads)
         own_means, has = means[anchors.labels], chosen.present.repeat(widths, axis=1)
         # The file does not hold this seed, so the noise cannot be taken out again.
         noise = np.random.default_rng(int(chosen.keys.sum())).standard_normal(features.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfold._cluster.view_metric import measured, side_by_side
-from viewfold._data.kernels import squared_distances
+from viewfold._data.kernels import SQUARED_DISTANCE
 from viewfold._data.samples import Samples
 from viewfold._runtime.native import core
 
@@ -83,7 +83,7 @@ class Donors:
         """For each view, the share of each of its donors in each sample's guess."""
         counts = [min(self.count, pool.shape[0]) for pool in pools]
         nearest: list[list[np.ndarray]] = [[np.empty((0, count), int)] for count in counts]
-        measures = [squared_distances(pool, threads) for pool in pools]
+        measures = list(map(SQUARED_DISTANCE.expansion, pools))
         incomplete, step = np.flatnonzero(~present.all(axis=1)), _BLOCK_ENTRIES // len(self.rows)
         for first in range(0, len(incomplete), step):
             rows = incomplete[first : first + step]
@@ -91,7 +91,7 @@ class Donors:
             totals = np.zeros((len(self.rows), len(rows)))
             for view, (block, measure) in enumerate(zip(blocks, measures, strict=True)):
                 if len(having := np.flatnonzero(present[rows, view])):
-                    found = measure(block[rows[having]])
+                    found = SQUARED_DISTANCE.product(block[rows[having]], measure, threads)
                     found -= found.mean(axis=1, keepdims=True)
                     totals[np.ix_(self.present[:, view], having)] += found.T
             for view, count in enumerate(counts):

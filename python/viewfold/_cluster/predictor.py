@@ -45,8 +45,8 @@ class ConceptPredictor:
         if self.kernel.function in ("linear", "precomputed"):
             projections = core.project(values, None, self.basis, threads)
         else:
-            blocks = self.kernel.blocks(values, index.values, threads)
-            projections = np.vstack([core.project(k, None, self.basis, threads) for _, k in blocks])
+            concepts = self.kernel.expansion(index.values, self.basis.T)
+            projections = self.kernel.product(values, concepts, threads)
         links, count = None, self.n_neighbors
         if self.regularizer is not None or self.rule is not None:
             links = index.links(index.nearest(rows, count, threads), count)

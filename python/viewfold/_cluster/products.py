@@ -32,7 +32,9 @@ class InnerProducts:
         """K for the scaled samples. A linear kernel is formed only where that pays."""
         (n, width), threads = values.shape, settings.threads
         if kernel.function != "linear":
-            matrix = values if kernel.function == "precomputed" else kernel.matrix(values, threads)
+            matrix = values
+            if kernel.function != "precomputed":
+                matrix = kernel.matrix(kernel.expansion(values).basis, threads)
             if not kernel.is_named:
                 kernel.check(matrix, np.abs(matrix.diagonal()).max(), every_pair=True)
             return cls(matrix, True, _checked(np.trace(matrix, dtype=np.float64), matrix))

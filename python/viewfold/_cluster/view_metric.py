@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfold._data.samples import SPARSE_SHARE, Samples, sparse_values
-from viewfold._data.scaling import ROUNDING, Scaling
+from viewfold._data.scaling import ROUNDING, Scaling, signed_roots
 from viewfold._runtime.native import core
 
 # Whitening evens out the directions that hold more than this share of the variance.
@@ -118,7 +118,7 @@ class ViewMetric:
     def scale(self, samples: Samples, as_sparse: bool, threads: int) -> tuple[Any, np.ndarray]:
         """The scaled rows in memory of their own, and their squared lengths before `unit`."""
         if self.root:
-            samples = measured(_roots(samples, threads), threads)
+            samples = measured(signed_roots(samples, threads), threads)
         if self.columns.scale is not None:
             samples = measured(self.columns.apply(samples, as_sparse, threads), threads)
         gains = None if self.gain == 1 else np.full(samples.bounds[-1], self.gain)
@@ -176,12 +176,3 @@ def side_by_side(blocks: list[Any]) -> Any:
         return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
     blocks = [sparse.csr_array(block) for block in blocks]
     return sparse_values(blocks[0] if len(blocks) == 1 else sparse.hstack(blocks), blocks[0].dtype)
-
-
-def _roots(samples: Samples, threads: int) -> Any:
-    """They keep their signs, since new samples may have negative values."""
-    values = (samples if samples.picks is None else samples.copy(threads)).values
-    if not sparse.issparse(values):
-        return core.signed_roots(values, threads)
-    roots = core.signed_roots(values.data, threads)
-    return sparse.csr_array((roots, values.indices, values.indptr), values.shape)

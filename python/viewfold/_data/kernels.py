@@ -2,30 +2,34 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from viewfold._data.params import check_number
+from viewfold._data.params import check_number, check_option
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
 from viewfold._data.views import Views
 from viewfold._runtime.native import core
 
-# Entries of a kernel that are computed at once, between two chances to interrupt.
+# The entries that one call of a user's kernel computes.
 _BLOCK_ENTRIES = 2**21
 # A kernel may miss symmetry by this share of its size, which allows for one computed in float32.
 _SLACK = 1e-4
 
 
-def _gaussian(distances: np.ndarray) -> np.ndarray:
-    # The bound keeps denormals, which slow every later product, out of the result.
-    lowest = np.log(np.finfo(distances.dtype).tiny) / 3
-    exponents = np.maximum(np.negative(distances, out=distances), lowest, out=distances)
-    return np.exp(exponents, out=exponents)
+# The kernels that the core computes, in cpp/rows/radial.cpp.
+KERNELS = ("rbf",)
 
 
-# The named kernels. Each maps gamma · ‖x - x'‖², which it may overwrite, to the kernel's values.
-KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"rbf": _gaussian}
+class Expansion(NamedTuple):
+    """The function kernel(scaled row, basis) @ mixtures.T - offset."""
+
+    basis: Any
+    scaling: Scaling
+    mixtures: Any = None  # a named kernel takes None, for its own values
+    offset: Any = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,9 @@ class Kernel:
     where: str  # what it is the kernel of, for messages
 
     @classmethod
-    def read(cls, function: Any, params: Any, where: str, *also: str) -> Self:
+    def read(
+        cls, function: Any, params: Any, where: str, *also: str, has_roots: bool = False
+    ) -> Self:
         """Check an estimator's `kernel` and `kernel_params`. It may `also` take other names."""
         names = ("linear", *KERNELS, *also)
         if not (callable(function) or (isinstance(function, str) and function in names)):
@@ -47,55 +53,77 @@ class Kernel:
         if not (params is None or isinstance(params, Mapping)):
             raise ValueError(f"kernel_params of {where} must be a dict or None; got {params!r}.")
         kernel = cls(function, dict(params or {}), where)
-        allowed = ["gamma"] if kernel.is_named else []
+        allowed = ["gamma", "roots"][: 1 + has_roots] if kernel.is_named else []
         if not callable(function) and kernel.params.keys() - allowed:
             raise ValueError(
                 f"kernel_params of {where} may hold only {allowed} for kernel={function!r}; got "
                 f"{params!r}."
             )
-        if kernel.is_named and kernel.params:
-            check_number(f"kernel_params['gamma'] of {where}", kernel.params["gamma"])
+        if kernel.is_named:
+            check_number(f"kernel_params['gamma'] of {where}", kernel.params.get("gamma", 1))
+            roots = kernel.params.get("roots", False)
+            check_option(f"kernel_params['roots'] of {where}", roots, (True, False))
         return kernel
 
     @property
     def is_named(self) -> bool:
-        return isinstance(self.function, str) and self.function in KERNELS
+        return not callable(self.function) and self.function not in ("linear", "precomputed")
 
     def with_default_width(self, variance: float) -> Self:
         """Unless gamma is given, one over the mean squared distance: twice the variance."""
         return replace(self, params={"gamma": 1 / (2 * variance or 1)} | self.params)
 
-    def matrix(self, rows: Any, threads: int) -> np.ndarray:
-        """The kernel of the rows with themselves."""
-        matrix = np.empty((rows.shape[0],) * 2, rows.dtype)
-        for span, block in self.blocks(rows, rows, threads):
-            matrix[span] = block
-        return matrix
+    def expansion(self, basis: Any, mixtures: Any = None) -> Expansion:
+        """With the origin moved among the rows, since ‖x‖² + ‖b‖² - 2 x·b cancels far from it."""
+        centre, offset = None, None if mixtures is None else np.zeros(len(mixtures))
+        if self.is_named and not sparse.issparse(basis):
+            centre = basis[:: len(basis) // 64 + 1].mean(axis=0)
+            basis = basis - centre
+        return Expansion(basis, Scaling(None, (False,), centre), mixtures, offset)
 
-    def blocks(self, left: Any, right: Any, threads: int) -> Iterator[tuple[slice, np.ndarray]]:
-        """The kernel between `left` and `right`, for one span of `left` at a time."""
-        between = self._named_with(right, threads) if self.is_named else self._own_with(right)
-        numbers_a_row = right.shape[0] if sparse.issparse(right) else max(right.shape)
-        height = max(_BLOCK_ENTRIES // numbers_a_row, 16)
-        for first in range(0, left.shape[0], height):
-            block = left[first : first + height]
-            if sparse.issparse(block) != sparse.issparse(right):
-                block = block.toarray() if sparse.issparse(block) else sparse.csr_array(block)
-            yield slice(first, first + height), between(block)
+    def matrix(self, basis: Any, threads: int, out: np.ndarray | None = None) -> np.ndarray:
+        """The kernel of the basis with itself."""
+        out = np.empty((basis.shape[0],) * 2, basis.dtype) if out is None else out
+        if self.is_named:
+            return core.radial_gram(self.function, self.params["gamma"], basis, out, threads)
+        for span, block in self._own_blocks(basis, basis):
+            out[span] = block
+        return out
+
+    def product(
+        self, rows: Any, expansion: Expansion, threads: int, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The expansion's value at these `Samples`, or rows of a matrix."""
+        if not isinstance(rows, Samples):
+            rows = Samples(rows, np.array([0, rows.shape[1]]))
+        basis, scaling, mixtures, offset = expansion
+        if out is None:
+            width = basis.shape[0] if mixtures is None else len(mixtures)
+            out = np.empty((len(rows), width), basis.dtype)
+        if self.is_named:
+            if sparse.issparse(basis) and not sparse.issparse(rows.values):
+                rows = replace(rows, values=sparse.csr_array(rows.values))
+            job = basis, rows, scaling, mixtures, offset, out, threads
+            return core.radial_product(self.function, self.params["gamma"], *job)
+        rows, right = rows.as_type(basis.dtype, threads), np.ascontiguousarray(mixtures.T)
+        values = scaling.apply(rows, sparse.issparse(rows.values), threads)
+        for span, block in self._own_blocks(values, basis):
+            out[span] = core.project(block, None, right, threads) - offset
+        return out
 
     def check(self, matrix: np.ndarray, size: float, every_pair: bool) -> None:
         """Refuse a matrix, with entries of about this size, that cannot be of inner products.
 
         A ridge makes up for a few negative eigenvalues, so LWDR does not check `every_pair`.
         """
-        diagonal, slack = matrix.diagonal(), _SLACK * size
+        diagonal, mean, slack = matrix.diagonal(), matrix.mean(), _SLACK * size
         height = max(_BLOCK_ENTRIES // 8 // len(matrix), 16)
         for first in range(0, len(matrix), height):
             span = slice(first, first + height)
             block = matrix[span, first:]
             if np.abs(block - matrix[first:, span].T).max() > max(slack, _SLACK * block.max()):
                 raise ValueError(f"The kernel of {self.where} is not symmetric. Use (K + K.T) / 2.")
-            excess = -diagonal.mean()
+            excess = mean - diagonal.mean()
             if every_pair:
                 excess = 2 * np.abs(block) - diagonal[span, None] - diagonal[first:]
             if np.any(excess > slack):
@@ -105,17 +133,18 @@ class Kernel:
                     "or a graph."
                 )
 
-    def _named_with(self, right: Any, threads: int) -> Callable[[Any], np.ndarray]:
-        gamma, profile = self.params["gamma"], KERNELS[str(self.function)]
-        distances = squared_distances(right, threads, gamma)
-        return lambda left: profile(distances(left))
-
-    def _own_with(self, right: Any) -> Callable[[Any], np.ndarray]:
-        def between(left: Any) -> np.ndarray:
-            assert callable(self.function)
-            found = self.function(left, right, **self.params)
+    def _own_blocks(self, left: Any, right: Any) -> Iterator[tuple[slice, np.ndarray]]:
+        """A callable's values, for one span of `left` at a time."""
+        assert callable(self.function)
+        numbers_a_row = right.shape[0] if sparse.issparse(right) else max(right.shape)
+        height = max(_BLOCK_ENTRIES // numbers_a_row, 16)
+        for first in range(0, left.shape[0], height):
+            block = left[first : first + height]
+            if sparse.issparse(block) != sparse.issparse(right):
+                block = block.toarray() if sparse.issparse(block) else sparse.csr_array(block)
+            found = self.function(block, right, **self.params)
             matrix = found.toarray() if sparse.issparse(found) else np.array(found, np.float64)
-            if matrix.shape != (shape := (left.shape[0], right.shape[0])):
+            if matrix.shape != (shape := (block.shape[0], right.shape[0])):
                 raise ValueError(
                     f"The kernel of {self.where} returned shape {matrix.shape} instead of {shape}. "
                     "It is called as kernel(A, B), and must return one value for each row of A and "
@@ -123,34 +152,10 @@ class Kernel:
                 )
             if not np.isfinite(matrix).all():
                 raise ValueError(f"The kernel of {self.where} returned NaN or infinity.")
-            return matrix
-
-        return between
+            yield slice(first, first + height), matrix
 
 
-def squared_distances(right: Any, threads: int, factor: float = 1) -> Callable[[Any], np.ndarray]:
-    """A function from rows, stored as `right` is, to `factor` times their distances to those."""
-    if sparse.issparse(right):
-        centre, columns = None, right.T.tocsr()
-        right_squares = factor * (right * right).sum(axis=1)
-    else:
-        # ‖l - r‖² = ‖l‖² + ‖r‖² - 2 l·r cancels far from the origin, so move it among the rows.
-        centre = right[:: len(right) // 64 + 1].mean(axis=0)
-        columns = np.subtract(right.T, centre[:, None], order="C")
-        right_squares = factor * np.einsum("ji,ji->i", columns, columns)
-
-    def between(left: Any) -> np.ndarray:
-        if centre is None:
-            distances = (left @ columns).toarray()
-        else:
-            left = left - centre
-            distances = core.project(left, None, columns, threads)
-        distances *= -2 * factor
-        distances += factor * (left * left).sum(axis=1)[:, None]
-        distances += right_squares
-        return np.maximum(distances, 0, out=distances)
-
-    return between
+SQUARED_DISTANCE = Kernel("distance", {"gamma": 1.0}, "")
 
 
 def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kernel]:
@@ -162,7 +167,8 @@ def read_view_kernels(kernel: Any, params: Any, views: Views) -> dict[int, Kerne
     for view, own in enumerate(views.for_each("kernel_params", params, None)):
         is_linear = isinstance(functions[view], str) and functions[view] == "linear"
         if not (is_linear and isinstance(own, Mapping | None)):
-            kernels[view] = Kernel.read(functions[view], own, f"view {views.names[view]!r}")
+            where = f"view {views.names[view]!r}"
+            kernels[view] = Kernel.read(functions[view], own, where, has_roots=True)
     return kernels
 
 

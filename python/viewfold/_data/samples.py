@@ -104,7 +104,9 @@ class Samples:
             picked = self.values[rows]
             values = sparse_values(sparse.hstack([picked[:, span] for span in spans]), picked.dtype)
         else:
-            values = np.concatenate([self.values[rows, span] for span in spans], axis=1)
+            parts = [self.values[rows, span] for span in spans]
+            is_copied = len(parts) == 1 and self.picks is not None
+            values = np.ascontiguousarray(parts[0]) if is_copied else np.concatenate(parts, axis=1)
         return replace(
             self,
             values=values,

@@ -104,6 +104,15 @@ class Scaling:
         return sparse.csr_array((parts.data, parts.indices, parts.indptr), shape)
 
 
+def signed_roots(samples: Samples, threads: int) -> Any:
+    """Square roots that keep their signs, since new samples may have negative values."""
+    values = (samples if samples.picks is None else samples.copy(threads)).values
+    if not sparse.issparse(values):
+        return core.signed_roots(values, threads)
+    roots = core.signed_roots(values.data, threads)
+    return sparse.csr_array((roots, values.indices, values.indptr), values.shape)
+
+
 def shortest_name(name: Any) -> Name:
     """One name in place of a tuple that only repeats it."""
     return name[0] if isinstance(name, tuple) and len(set(name)) == 1 else name

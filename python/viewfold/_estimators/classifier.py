@@ -215,8 +215,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
     def _read_settings(self, views: Views, **candidate: Any) -> Settings:
         """Check the parameters. Those of a `candidate` take the place of the estimator's own."""
         params = vars(self) | candidate
-        neighbours, class_weight = params["n_neighbors"], params["class_weight"]
-        automatic = isinstance(neighbours, str) and neighbours == "auto"
+        class_weight = params["class_weight"]
         balanced = isinstance(class_weight, str) and class_weight == "balanced"
         if not (class_weight is None or balanced or isinstance(class_weight, Mapping)):
             raise ValueError(
@@ -236,12 +235,13 @@ class ViewClassifier(ClassifierMixin, Estimator):
             gamma=check_number("gamma", params["gamma"]),
             scaling=_read_scaling(params["scaling"], views),
             kernels=kernels,
-            learn_view_weights=check_option("learn_view_weights", self.learn_view_weights, _FLAG),
+            learn_view_weights=check_option(
+                "learn_view_weights", params["learn_view_weights"], _FLAG
+            ),
             fit_intercept=check_option("fit_intercept", self.fit_intercept, _FLAG),
             class_weight=dict(class_weight) if isinstance(class_weight, Mapping) else class_weight,
-            n_neighbors=None
-            if automatic
-            else check_count("n_neighbors", neighbours, also="'auto'"),
+            n_neighbors=_count_or_auto("n_neighbors", params["n_neighbors"]),
+            n_landmarks=_count_or_auto("n_landmarks", params["n_landmarks"]),
             solver=check_option("solver", params["solver"], ("admm", "paper")),
             tol=check_number("tol", params["tol"], allow_zero=True),
             max_iter=check_count("max_iter", params["max_iter"]),
@@ -290,6 +290,11 @@ class ViewClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _count_or_auto(name: str, given: Any) -> int | None:
+    is_automatic = isinstance(given, str) and given == "auto"
+    return None if is_automatic else check_count(name, given, also="'auto'")
 
 
 def _read_scaling(scaling: Any, views: Views) -> Name:

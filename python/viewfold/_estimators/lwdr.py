@@ -128,6 +128,7 @@ class LWDR(ViewClassifier):
         scaling: Any = "auto",
         kernel: Any = "linear",
         kernel_params: Any = None,
+        n_landmarks: int | str = "auto",
         learn_view_weights: bool = True,
         fit_intercept: bool = True,
         class_weight: Any = None,

@@ -98,6 +98,7 @@ class LWDRCV(ViewClassifier):
         scoring: Any = None,
         gamma: float = 1.0,
         kernel_params: Any = None,
+        n_landmarks: int | str = "auto",
         learn_view_weights: bool = True,
         fit_intercept: bool = True,
         class_weight: Any = None,
@@ -144,7 +145,7 @@ class LWDRCV(ViewClassifier):
         require_room(given, replace(auto, kernels=max((x.kernels for x in candidates), key=len)))
 
         rows = bounded_rows(given, candidates[0]).copy(auto.threads)
-        chosen = choose_plan(open_scalings(auto), [rows], auto).scaling.name
+        chosen = choose_plan(open_scalings(auto), [rows], auto, 0).scaling.name
         if isinstance(chosen, tuple) and all(name in list(self.scalings) for name in chosen):
             grid = self._grid(kernels, table.shape, dict(zip(views.names, chosen, strict=True)))
             candidates = [self._candidate(views, each) for each in grid]

@@ -38,6 +38,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
     """The same estimator in format 2."""
     if "fit_intercept" in state:  # a fit of LWDR's holds its rows, and may be a checkpoint
         state |= {"keep_rows": "_fitted_" in state, "n_features_to_select": None}
+        state["n_landmarks"] = "auto"
     else:
         state["view_weights"] = "auto"
     if "_views_" not in state:
@@ -117,12 +118,14 @@ def _predictor(model: Any, views: dict[str, Any]) -> dict[str, Any]:
         first, end = views["bounds"][view.view : view.view + 2]
         scale = np.ones(end - first) if old.scaling.scale is None else old.scaling.scale[first:end]
         fading = 1 if view.damping is None else view.damping
+        centre = None if view.centre is None else view.centre / np.where(scale, scale, 1)
         return _record(
             "kernel view",
-            _kept(view, "view means gain coefficients"),
+            _kept(view, "view basis"),
+            mixtures=view.coefficients.T,
             kernel=_view_kernel(view.kernel, view.view, views),
-            scaling=_scaling(old.scaling.name, [old.form[view.view]], None, scale * fading),
-            basis=view.basis if view.centre is None else view.basis + view.centre * fading,
+            scaling=_scaling(old.scaling.name, [old.form[view.view]], centre, scale * fading),
+            offset=view.means @ view.coefficients,
         )
 
     return _record(

@@ -1,0 +1,129 @@
+"""Whether a kernel fit is exact and, if not, which rows are its landmarks.
+
+An exact fit on a few hundred rows shows which others are hard to classify. Their number sets that
+of the landmarks, which are drawn mostly from them, as an SVM's support vectors would be.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from viewfold._classify.kernel_view import KernelView, kernel_size
+from viewfold._classify.landmarks import Landmarks
+from viewfold._classify.predictor import Predictor
+from viewfold._classify.problem import Problem
+from viewfold._classify.routes import ALWAYS_EXACT, is_exact, landmark_budget
+from viewfold._classify.settings import Settings
+from viewfold._classify.subsample import subsample
+from viewfold._classify.summary import Summary
+from viewfold._classify.trials import ridge_trial, rows_for_trial
+from viewfold._data.kernels import Expansion
+from viewfold._data.samples import Samples
+from viewfold._data.scaling import Scaling
+from viewfold._runtime.native import core
+
+# Landmarks are drawn from about this many rows, or from four times their number.
+_POOL = 2**14
+# A row is hard if its class leads by less than this, where a perfect fit gives one.
+_MARGIN = 0.5
+# The landmarks of all views: these, and one for each hard row. A view has at least the second.
+_BASE, _FEWEST = 128, 24
+# A landmark is dropped if the others explain all but this share of the kernel's variance in it.
+_REDUNDANT = 1e-6
+# Added to each squared error, as a share of their mean, so that easy rows have a chance too.
+_EVEN_CHANCE = 0.05
+_SPREADER = 0x9E3779B97F4A7C15  # an odd multiplier, which makes new hashes from the rows' own
+TUNE = dict(per=1.0)
+
+
+def landmark_pool(batches: Iterable[Samples], settings: Settings) -> Samples:
+    """The bounded subsample that landmarks are drawn from. Those of batches merge."""
+    return subsample(batches, settings.threads, size=max(_POOL, 4 * (settings.n_landmarks or 0)))
+
+
+def choose_landmarks(
+    batches: Iterable[Samples],
+    n_rows: int,
+    scaling: Scaling,
+    settings: Settings,
+    trial: Problem | None = None,
+) -> Landmarks | None:
+    """For a fit on `n_rows` rows, or None if that is exact. A `trial` has the same scaling."""
+    if not settings.kernels or n_rows <= (settings.n_landmarks or ALWAYS_EXACT):
+        return None
+    rows, threads = landmark_pool(batches, settings), settings.threads
+    if scaling.centre is None and (scaling.name is not None or settings.fit_intercept):
+        moments, constant = core.column_moments(rows, scaling, threads), core.constant_values(rows)
+        scaling = scaling.fitted(moments, rows, constant != 0, settings.emphasis)
+    dtype = settings.least_precision
+    trial = trial or Problem(Summary.of(rows_for_trial([rows], settings)), scaling, settings, dtype)
+    errors, share_hard, view_weights = _difficulty(trial, rows)
+
+    seen = [view for view in settings.kernels if rows.present[:, view].any()]
+    wanted = dict.fromkeys(seen, settings.n_landmarks or 0)
+    if settings.n_landmarks is None:
+        total = min(_BASE + TUNE["per"] * share_hard * n_rows, landmark_budget(n_rows))
+        shares = view_weights[seen] + view_weights[seen].mean()
+        counts = np.maximum(total * shares / shares.sum(), _FEWEST).astype(int)
+        wanted = dict(zip(wanted, counts, strict=True))
+        ranks = {each.view: _rank(each, threads) for each in trial.kernel_views}
+        width = sum(min(count, ranks.get(view, count)) for view, count in wanted.items())
+        if is_exact(n_rows, width, settings):
+            return None
+    size = kernel_size(rows.weights, n_rows)
+    maps = {}
+    for view, count in wanted.items():
+        whole = KernelView.of(settings.kernels[view], view, rows, scaling, threads)
+        has = rows.present[:, view]
+        maps[view] = _map(whole, rows.keys[has], errors[has], count, size, threads, dtype)
+    return Landmarks(settings, scaling, maps, dtype)
+
+
+def _difficulty(trial: Problem, rows: Samples) -> tuple[np.ndarray, float, np.ndarray]:
+    """Each row's squared error under the trial's fit, the share that are hard, and view weights."""
+    solution = trial.solve(ridge_trial(trial.settings, TUNE.get("ridge", 0.1)))
+    if solution.status == "broken down":
+        return np.ones(len(rows)), 1.0, trial.even_weights + 1e-9
+    features = Predictor.of(trial, solution).features(rows, trial.settings.threads).astype(float)
+    own = np.arange(len(rows)), rows.labels
+    leads, features[own] = features[own], features[own] - 1
+    errors = np.square(features).sum(axis=1) ** 2
+    features[own] = -np.inf
+    is_hard = leads - features.max(axis=1) < TUNE.get("margin", _MARGIN)
+    return errors + _EVEN_CHANCE * errors.mean() + 1e-30, is_hard.mean(), solution.view_weights
+
+
+def _rank(trial: KernelView, threads: int) -> float:
+    """About how many landmarks can differ, if even the trial's rows are mostly redundant."""
+    matrix = trial.kernel.matrix(trial.basis.astype(float), threads)
+    least = _REDUNDANT * max(matrix.diagonal().mean() - matrix.mean(), 1e-6)
+    rank = len(core.independent_rows(matrix, least, threads).rows)
+    return 2 * rank if 2 * rank < len(matrix) else np.inf
+
+
+def _map(
+    whole: KernelView,
+    keys: np.ndarray,
+    errors: np.ndarray,
+    count: int,
+    size: float,
+    threads: int,
+    dtype: type,
+) -> KernelView:
+    """With up to `count` landmarks from the basis. The draw does not depend on the rows' order."""
+    hashes = keys * np.uint64(pow(_SPREADER, whole.view + 1, 2**64)) >> np.uint64(11)
+    waits = -np.log((hashes + 0.5) / 2**53)
+    typical = replace(whole, basis=whole.basis[waits.argsort()[:256]])
+    basis, kernel = whole.basis[(waits / errors).argsort()[:count]], whole.kernel
+
+    n = typical.basis.shape[0]
+    gain = typical.gram(np.ones(n), size, np.empty((n, n)), threads).gain
+    least = _REDUNDANT * size / (gain or size)
+    found = core.independent_rows(
+        kernel.matrix(basis, threads, np.empty((basis.shape[0],) * 2)), least, threads
+    )
+    chosen = replace(whole, basis=basis[found.rows]).in_precision(dtype)
+    chosen = chosen.with_coefficients(np.sqrt(gain) * found.inverse_root, np.zeros(len(found.rows)))
+    columns = Expansion(chosen.basis, Scaling(None, (False,)), chosen.mixtures, chosen.offset)
+    return replace(chosen, offset=kernel.product(typical.basis, columns, threads).mean(0, float))

@@ -1,4 +1,4 @@
-"""LWDR's accuracy on public data: few-shot against peers, then with missing views and noise."""
+"""LWDR's accuracy on public data against peers, and with missing views and noise."""
 
 import argparse
 from collections.abc import Callable
@@ -7,10 +7,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifierCV
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedShuffleSplit, cross_val_score
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import (
+    GridSearchCV,
+    RepeatedStratifiedKFold,
+    StratifiedShuffleSplit,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.svm import SVC
 from sklearn.utils import Bunch
 
 from bench.common import data
@@ -31,7 +39,13 @@ def after_standard_scaler(peer: Any) -> Method:
 
 
 def ridge_on_scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
-    """Ridge on the views as LWDR scales them, which shows how much of the gain is the scaling."""
+    """It shows how much of the gain is the scaling."""
+    rows = scaled_views(views, X, y, new)
+    return clone(RIDGE).fit(rows[: len(y)], y).predict(rows[len(y) :])
+
+
+def scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    """The training rows and then the new ones, as LWDR scales them."""
     scaling, blocks = LWDR(views).fit(X, y).scaling_, []
     for name, view in views.items():
         rows = np.vstack([dense(X[:, view]), dense(new[:, view])])
@@ -42,17 +56,40 @@ def ridge_on_scaled_views(views: dict, X: Any, y: np.ndarray, new: Any) -> np.nd
         spread = rows[: len(y)].std(axis=0)
         rows /= np.where(spread > 0, spread, 1) ** {"standard": 1, "pareto": 0.5, "cosine": 0}[own]
         blocks.append(rows / np.linalg.norm(rows[: len(y)]) * len(y) ** 0.5)
-    rows = np.hstack(blocks)
-    return clone(RIDGE).fit(rows[: len(y)], y).predict(rows[len(y) :])
+    return np.hstack(blocks)
+
+
+def ours(estimator: type, **params: Any) -> Method:
+    return lambda views, X, y, new: estimator(views, **params).fit(X, y).predict(new)
+
+
+def tuned_svc(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    """C and the width by three folds, around the width that scikit-learn takes."""
+    rows, n = scaled_views(views, X, y, new), len(y)
+    distances, searches = euclidean_distances(rows, rows[:n], squared=True) / len(views), []
+    for gamma in (0.25, 1, 4):
+        search = GridSearchCV(SVC(kernel="precomputed"), {"C": [1, 10, 100]}, cv=3)
+        searches.append((search.fit(np.exp(-gamma * distances[:n]), y), gamma))
+    search, gamma = max(searches, key=lambda each: each[0].best_score_)
+    return search.predict(np.exp(-gamma * distances[n:]))
+
+
+def boosting(views: dict, X: Any, y: np.ndarray, new: Any) -> np.ndarray:
+    return HistGradientBoostingClassifier(random_state=0).fit(dense(X), y).predict(dense(new))
 
 
 METHODS: dict[str, Method] = {
-    "LWDR": lambda views, X, y, new: LWDR(views).fit(X, y).predict(new),
-    "LWDRCV": lambda views, X, y, new: LWDRCV(views).fit(X, y).predict(new),
+    "LWDR": ours(LWDR),
+    "LWDRCV": ours(LWDRCV),
     "Ridge, same scaling": ridge_on_scaled_views,
     "Ridge": after_standard_scaler(RIDGE),
     "Logistic": after_standard_scaler(LogisticRegression(max_iter=1000)),
+    "LWDR, rbf": ours(LWDR, kernel="rbf"),
+    "Tuned SVC": tuned_svc,
+    "Boosting": boosting,
 }
+FEW_SHOT = list(METHODS)[:5]
+FOUR_FIFTHS = ["LWDR", "LWDR, rbf", "LWDRCV", "Tuned SVC", "Boosting"]
 
 
 def percent(found: Bunch, method: Method) -> float:
@@ -114,23 +151,28 @@ def kernels_on_webkb(folder: Path, n_splits: int = 20) -> list[float]:
     ]
 
 
-def compare(folder: Path, seed: int, methods: dict[str, Method]) -> None:
-    """Print each method's few-shot accuracy on each set."""
-    sets = (
-        (name, data.load_classification(folder, name, seed=seed)) for name in data.CLASSIFICATION
-    )
-    rows = ((name, [percent(found, method) for method in methods.values()]) for name, found in sets)
-    print_with_mean(methods, rows, 2)
+def compare(folder: Path, seed: int, names: list[str], four_fifths: int | None) -> None:
+    """Print each method's accuracy on each set: few-shot, or on so many splits of four fifths."""
+
+    def row(name: str) -> tuple[str, list[float]]:
+        found = data.load_classification(folder, name, seed=seed)
+        if four_fifths:
+            found.cv = StratifiedShuffleSplit(four_fifths, train_size=0.8, random_state=seed)
+        return name, [percent(found, METHODS[method]) for method in names]
+
+    print_with_mean(names, map(row, data.CLASSIFICATION), 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds the sets' MAT-files")
-    parser.add_argument("--seed", type=int, default=0, help="draws the few-shot splits")
+    parser.add_argument("--seed", type=int, default=0, help="draws the splits")
     parser.add_argument("--methods", nargs="+", choices=METHODS, help="run these alone")
+    parser.add_argument("--four-fifths", type=int, metavar="SPLITS", help="train on 80%% instead")
     args = parser.parse_args()
-    compare(args.folder, args.seed, {name: METHODS[name] for name in args.methods or METHODS})
-    if args.methods:
+    names = args.methods or (FOUR_FIFTHS if args.four_fifths else FEW_SHOT)
+    compare(args.folder, args.seed, names, args.four_fifths)
+    if args.methods or args.four_fifths:
         return
     print(
         "\nIncomplete views: {:.2f} from all samples, {:.2f} from complete ones".format(

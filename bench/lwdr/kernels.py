@@ -93,7 +93,7 @@ def against_svc(cases: list[Case]) -> None:
 
 def fashion_mnist(folder: Path) -> None:
     """The peak is the process's so far, images included. The rival needs scikit-learn-intelex."""
-    from sklearnex.svm import SVC as IntelSVC  # noqa: N811
+    from sklearnex.svm import SVC as IntelSVC
 
     X, y = data.load_fashion_mnist(folder)
     X = X / np.float32(255)

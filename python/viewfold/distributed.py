@@ -1,7 +1,9 @@
 """LWDR on Dask arrays and DataFrames. It needs the ``dask`` extra."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,8 +13,10 @@ import numpy as np
 from dask.sizeof import sizeof
 
 from viewfold._classify.batches import Batches
-from viewfold._classify.fit import fit_summary, require_classes
-from viewfold._classify.plan import open_scalings
+from viewfold._classify.fit import Fit, fit_plan, fit_summary, require_classes
+from viewfold._classify.landmark_choice import landmark_pool
+from viewfold._classify.landmarks import Landmarks
+from viewfold._classify.plan import choose_plan, open_scalings, set_up_table
 from viewfold._classify.routes import require_room
 from viewfold._classify.selection import require_no_selection
 from viewfold._classify.settings import Settings
@@ -22,7 +26,7 @@ from viewfold._data.samples import Samples, read_targets
 from viewfold._data.tables import read_new_table
 from viewfold._data.views import resolve_views
 from viewfold._estimators.lwdr import LWDR
-from viewfold._runtime.progress import progress_bar
+from viewfold._runtime.progress import Progress, progress_bar
 
 __all__ = ["fit"]
 
@@ -37,12 +41,13 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
 
     Each block is reduced where it lies, the reductions are merged in a tree, and the small problem
     that is left is solved in this process. The result is that of ``estimator.fit`` on all rows.
+    A kernel takes one more pass first, to draw its landmarks.
 
     Parameters
     ----------
     estimator : LWDR
-        With the linear kernel. It is fitted in place. Each task runs on one thread unless
-        ``n_threads`` is set, since Dask runs several at once.
+        It is fitted in place. Each task runs on one thread unless ``n_threads`` is set,
+        since Dask runs several at once.
     X : Dask array or DataFrame of shape (n_samples, n_features)
     y : column name, Dask array, Dask Series or array-like of shape (n_samples,)
         A column of the DataFrame ``X`` is then no feature. After a merge or a shuffle, that is the
@@ -70,11 +75,6 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
     shape: Any = X.shape if columns is None else (np.nan, len(columns))
     settings = estimator._read_settings(resolve_views(estimator.views, shape, columns))
     require_no_selection(settings)
-    if settings.kernels:
-        raise ValueError(
-            "A kernel needs every row in one place. Use kernel='linear', on Nystroem features if "
-            "you need the kernel."
-        )
 
     whole_rows = X if columns is not None else X.rechunk({1: -1})
     blocks = list(np.ravel(whole_rows.to_delayed(optimize_graph=False)))
@@ -86,25 +86,52 @@ def fit(estimator: LWDR, X: Any, y: Any, sample_weight: Any = None) -> LWDR:
     )
     if named:
         blocks = [block.drop(columns=list(named.values())) for block in blocks]
-    job = dask.delayed(replace(settings, threads=settings.threads or 1), traverse=False)
-    parts = [
-        dask.delayed(_summarise_block)(job, i, *block)
-        for i, block in enumerate(zip(blocks, labels, weights, strict=True))
-    ]
+    own = replace(settings, threads=settings.threads or 1)
+
+    def in_one_pass(read: Callable[[Batches], Summary], join: Callable[..., Summary]) -> Summary:
+        return _in_one_pass(zip(blocks, labels, weights, strict=True), own, read, join)
+
+    with progress_bar(estimator.verbose, "LWDR", "gap") as progress:
+        estimator._store(_fit_passes(in_one_pass, own, settings, progress))
+    return estimator
+
+
+def _fit_passes(in_one_pass: Any, own: Settings, settings: Settings, progress: Progress) -> Fit:
+    """The tasks work with their `own` settings, which differ in their threads."""
+    scalings, landmarks = open_scalings(settings), None
+    if settings.kernels:
+        pool = in_one_pass(partial(_pool_of_block, own), partial(_pool_of_pools, own))
+        require_classes(pool.rows, settings)
+        plan = choose_plan(scalings, [pool.rows], settings, pool.n_rows)
+        landmarks = plan.landmarks
+    if landmarks is None:
+        job: Any = {"forms": forms_for(scalings), "settings": own}
+        summary = in_one_pass(partial(summarise, **job), partial(merge, **job))
+        require_classes(summary.rows, settings)
+        return fit_summary(summary, scalings, settings, progress)
+
+    theirs = replace(landmarks, settings=own)
+    job = {"forms": [theirs.linear_scaling.unit_rows], "settings": theirs.linear_settings}
+    table = in_one_pass(partial(_table_of_block, theirs), partial(merge, **job))
+    model, solution, _ = fit_plan(
+        plan, lambda dtype: (pool, set_up_table(table, landmarks, dtype)), settings, progress
+    )
+    # The pool is not all rows, so what would be made from them later is made now.
+    needed = landmarks.view_features(table) if model.views_seen.sum() > 1 else None
+    return Fit(replace(model, summary=None, view_features=needed), solution, pool)
+
+
+def _in_one_pass(blocks: Iterable[tuple], settings: Settings, read: Any, join: Any) -> Summary:
+    """`read` each block of X, y and weights where it lies, and `join` the results in a tree."""
+    job = dask.delayed((settings, read, join), traverse=False)
+    parts = [dask.delayed(_read_block)(job, i, *block) for i, block in enumerate(blocks)]
     while len(parts) > 1:
         parts = [
-            dask.delayed(_merge)(job, *parts[i : i + _FAN_IN])
-            for i in range(0, len(parts), _FAN_IN)
+            dask.delayed(_join)(job, *parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)
         ]
-    summary = parts[0].compute()
-    if summary is None:
+    if (summary := parts[0].compute()) is None:
         raise ValueError("X has no rows.")
-
-    scalings = open_scalings(settings)
-    require_classes(summary.rows, settings)
-    with progress_bar(estimator.verbose, "LWDR", "gap") as progress:
-        estimator._store(fit_summary(summary, scalings, settings, progress))
-    return estimator
+    return summary
 
 
 def _names_a_column(given: Any, X: Any, name: str) -> bool:
@@ -163,21 +190,36 @@ def _size(record: Any) -> int:
     return sum(sizeof(getattr(record, field.name)) for field in fields(record))
 
 
-def _summarise_block(
-    settings: Settings, number: int, X: Any, y: Any, sample_weight: Any
-) -> Summary | None:
+def _read_block(job: tuple, number: int, X: Any, y: Any, sample_weight: Any) -> Summary | None:
+    settings, read, _ = job
     if not X.shape[0] and not len(y):
         return None
     try:
         table = read_new_table(X, settings.views, "LWDR")
         given = read_targets(table, settings.views, X, y, sample_weight)
         require_room(given, settings)
-        batches = Batches(given, settings, is_whole=False)
-        return summarise(batches, forms_for(open_scalings(settings)), settings)
+        return read(Batches(given, settings, is_whole=False))
     except ValueError as error:
         raise ValueError(f"In block {number} of X, counting rows from its start: {error}") from None
 
 
-def _merge(settings: Settings, *parts: Summary | None) -> Summary | None:
+def _join(job: tuple, *parts: Summary | None) -> Summary | None:
     found = [part for part in parts if part is not None]
-    return merge(found, forms_for(open_scalings(settings)), settings) if found else None
+    return job[2](found) if found else None
+
+
+def _pool_of_block(settings: Settings, batches: Batches) -> Summary:
+    """A summary whose rows are only those that landmarks may be drawn from."""
+    (rows,) = batches
+    pool = landmark_pool([rows], settings).copy(settings.threads)
+    return replace(Summary.of(pool), n_rows=len(rows), cells=batches.cells)
+
+
+def _pool_of_pools(settings: Settings, parts: list[Summary]) -> Summary:
+    whole = merge(parts, [], settings)
+    return replace(whole, rows=landmark_pool([whole.rows], settings).copy(settings.threads))
+
+
+def _table_of_block(landmarks: Landmarks, batches: Batches) -> Summary | None:
+    (rows,) = batches
+    return landmarks.summary(rows) if len(rows) else None

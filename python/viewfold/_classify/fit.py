@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -23,9 +24,13 @@ from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
-Fit = tuple[Model, "core.Solution"]
-
 _NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_weight."
+
+
+class Fit(NamedTuple):
+    model: Model
+    solution: "core.Solution"
+    summary: Summary  # which the model need not keep
 
 
 def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> Fit:
@@ -79,7 +84,7 @@ def finished(
     if plan.landmarks:
         predictor = plan.landmarks.predictor(predictor)
     known = summary.cells.repair, problem.views_seen, summary
-    return Model(settings, predictor, *known, is_exact=not plan.landmarks), solution
+    return Fit(Model(settings, predictor, *known, is_exact=not plan.landmarks), solution, summary)
 
 
 def require_classes(rows: Samples, settings: Settings) -> None:

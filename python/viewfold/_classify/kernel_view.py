@@ -45,10 +45,8 @@ class KernelView:
     def of(cls, kernel: Kernel, view: int, rows: Samples, scaling: Scaling, threads: int) -> Self:
         """With all `rows` that have the view as its basis, in float64."""
         own = scaling.of_views([view], rows.bounds)
-        rows = rows[np.flatnonzero(rows.present[:, view])].of_views([view])
-        rows = rows.as_type(np.float64, threads)
-        wants_roots = kernel.is_named and kernel.params.get("roots", False)
-        if roots := bool(wants_roots and rows.bounds[-1] >= WIDE and rows.values.min() >= 0):
+        rows = rows.having(view).as_type(np.float64, threads)
+        if roots := bool(kernel.is_named and kernel.params.get("roots") and takes_roots(rows)):
             rows = _with_roots(rows, threads)
             own = own.fitted(core.column_moments(rows, Scaling(None, own.unit_rows), threads), rows)
         scale = np.ones(rows.bounds[-1]) if own.scale is None else own.scale
@@ -118,13 +116,18 @@ class KernelView:
         if out is None:
             out = np.zeros((len(samples), len(self.offset)), self.basis.dtype)
         if has.any():
-            rows = (samples if has.all() else samples[np.flatnonzero(has)]).of_views([self.view])
+            rows = samples.having(self.view)
             rows = _with_roots(rows, threads) if self.roots else rows
             own = Expansion(self.basis, self.scaling, self.mixtures, self.offset)
             if has.all() and out.dtype == self.basis.dtype:
                 return self.kernel.product(rows, own, threads, out)
             out[has] = self.kernel.product(rows, own, threads)
         return out
+
+
+def takes_roots(view: Samples) -> bool:
+    """Whether the rows of one view are like counts or histograms."""
+    return bool(len(view) and view.bounds[-1] >= WIDE and view.values.min() >= 0)
 
 
 def _with_roots(rows: Samples, threads: int) -> Samples:

@@ -12,12 +12,14 @@ import numpy as np
 from viewfold._classify.kernel_view import KernelView
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
+from viewfold._classify.routes import FEWER_LANDMARKS
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, merge, summary_of
 from viewfold._classify.view_features import ViewFeatures, ViewProjection
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._data.views import Views
+from viewfold._runtime.memory import Need, require_memory
 from viewfold._runtime.native import core
 
 # The entries of the linear table that are made at once, if its classes are large enough to reduce.
@@ -60,6 +62,11 @@ class Landmarks:
         step = max(_BLOCK_ENTRIES // settings.views.width, _REDUCIBLE * settings.views.width)
         if len(rows) <= _REDUCIBLE * settings.views.width * len(rows.classes):
             step = len(rows)
+        width, n_held = settings.views.width, min(len(rows), 2 * step)
+        n_reduced = 0 if step == len(rows) else len(rows.classes) * width
+        what = f"The table of {len(rows):,} samples by {width:,} landmarks and linear features"
+        n_bytes = width * (np.dtype(self.dtype).itemsize * n_held + 24 * n_reduced + 24 * width)
+        require_memory(Need(n_bytes, what, FEWER_LANDMARKS))
         summary = None
         for block in np.array_split(np.arange(len(rows)), max(len(rows) // step, 1)):
             part = summary_of(self._table(rows[block]), forms, settings, self.dtype)

@@ -1,10 +1,10 @@
 """A finished fit. It sends each new row to the predictor for its pattern: the views that it has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -26,8 +26,15 @@ _CACHE_BYTES = 2**25
 # Scores are sums of squared features, which must stay finite.
 _LARGEST_FEATURE = 1e100
 
-# Some rows of a table: their places, their predictor, what it takes, and their features.
-Group = tuple[slice | np.ndarray, Predictor, Samples, np.ndarray]
+
+class Group(NamedTuple):
+    """Some rows of a table that have the same views."""
+
+    places: slice | np.ndarray
+    predictor: Predictor
+    samples: Samples  # as the predictor takes them
+    features: np.ndarray
+    full: Predictor  # that of rows with all views
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,21 @@ class Model:
         needed = self._features(self.settings.threads) if self.views_seen.sum() > 1 else None
         return replace(self, summary=None, view_features=needed)
 
-    def groups(self, table: Table, threads: int) -> Iterator[Group]:
+    def answers(
+        self, answer: Callable[[Group, int], np.ndarray], table: Table, threads: int
+    ) -> np.ndarray:
+        """Collect answer(group, threads), in the order of the table's rows."""
+        result = None
+        for group in self._groups(table, threads):
+            if len(part := answer(group, threads)) == table.shape[0]:
+                return part
+            if result is None:
+                result = np.empty((table.shape[0], *part.shape[1:]), part.dtype)
+            result[group.places] = part
+        assert result is not None
+        return result
+
+    def _groups(self, table: Table, threads: int) -> Iterator[Group]:
         """All rows of the table, a block and a pattern at a time."""
         full, views = self.full, self.settings.views
         if self.support is not None:
@@ -92,7 +113,7 @@ class Model:
             if not needs_lengths:
                 samples = Samples(values, views.bounds)
                 if _are_sound(features := full.features(samples, threads)):
-                    yield span, full, samples, features
+                    yield Group(span, full, samples, features, full)
                     continue
             samples = check_values(values, views, threads, self.repair, first_row=first)
             for places, predictor, group in self._by_predictor(samples, span, threads):
@@ -100,7 +121,8 @@ class Model:
                     raise ValueError(
                         "X is so far beyond the training data that its features overflow."
                     )
-                yield places, predictor, group, features.astype(values.dtype, copy=False)
+                features = features.astype(values.dtype, copy=False)
+                yield Group(places, predictor, group, features, full)
 
     def log_probabilities(self, samples: Samples, threads: int) -> np.ndarray:
         """Of checked rows, each of which has a view that was seen."""

@@ -13,7 +13,6 @@ from viewfold._classify.rule import moves, stored_features
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary
 from viewfold._classify.trials import is_clearly_better, rows_for_trial
-from viewfold._data.samples import Samples
 from viewfold._data.scaling import WIDE, Scaling
 from viewfold._data.views import Views
 from viewfold._runtime.native import core
@@ -86,12 +85,8 @@ def fit_view(whole: Problem, view: int, anchors: Draw, settings: Settings) -> On
 
 def _alone(whole: Problem, view: int, scaling: Scaling, settings: Settings) -> Problem:
     """The problem of one view, on the rows that have it."""
-
-    def own(rows: Samples) -> Samples:
-        return rows[np.flatnonzero(rows.present[:, view])].of_views([view])
-
-    rows, span = own(whole.summary.rows), slice(*whole.rows.bounds[view : view + 2])
-    reductions = {scaling.unit_rows: own(whole.rows)} if whole.summary.reductions else {}
+    rows, span = whole.summary.rows.having(view), slice(*whole.rows.bounds[view : view + 2])
+    reductions = {scaling.unit_rows: whole.rows.having(view)} if whole.summary.reductions else {}
     n_rows = whole.summary.n_rows if reductions else len(rows)
     summary = Summary(rows, reductions, whole.summary.constants[span], n_rows)
     asked = settings.scalings[view]

@@ -64,17 +64,22 @@ def choose_plan(
 
     The batches are read only if there is a choice.
     """
-    is_single = n_rows > _FEW_FOR_A_KERNEL if settings.kernels else is_float32
-    precisions = list(dict.fromkeys([settings.least_precision] * is_single + [np.float64]))
+    dtypes = precisions(settings, n_rows, is_float32)
     scaling, trial = scalings[0], None
     if len(scalings) > 1:
-        rows = rows_for_trial(batches, settings)
-        trial = Problem(Summary.of(rows), scaling, settings, precisions[0])
+        rows = rows_for_trial(batches, settings, n_rows)
+        trial = Problem(Summary.of(rows), scaling, settings, dtypes[0])
         if settings.views.widths[trial.views_seen].max() >= WIDE:
             trial = best_scaling(trial, scalings[1:], (summary or trial.summary).serves)
             scaling = replace(trial.scaling, centre=None, scale=None)
     landmarks = choose_landmarks(batches, n_rows, scaling, settings, trial)
-    return Plan(scaling, precisions, trial, landmarks)
+    return Plan(scaling, dtypes, trial, landmarks)
+
+
+def precisions(settings: Settings, n_rows: int, is_float32: bool = False) -> list[type]:
+    """To try in turn. A linear fit keeps that of its rows."""
+    is_single = n_rows > _FEW_FOR_A_KERNEL if settings.kernels else is_float32
+    return list(dict.fromkeys([settings.least_precision] * is_single + [np.float64]))
 
 
 def set_up(summary: Summary, plan: Plan, settings: Settings, dtype: type = np.float64) -> Problem:

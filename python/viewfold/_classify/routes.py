@@ -16,21 +16,32 @@ _FALLBACK_SLOWDOWN, _FALLBACK_WORK = 30, 1e11
 # The trials of "auto" that are held at once.
 _TRIALS = 3
 _FEWER_FEATURES = "Reduce the features, for example with TruncatedSVD, or use fewer samples."
-# Kernels on up to this many rows are exact, as they are if the linear table would have more
-# columns than this share of the rows. It would then save less than two thirds of the work.
-ALWAYS_EXACT, _EXACT_SHARE = 400, 0.55
+# Kernels on up to this many rows are exact.
+ALWAYS_EXACT = 400
 # The most landmarks of all views: so many times the root of the rows, up to a limit.
-_LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 5120
+_LANDMARKS_A_ROOT, MOST_LANDMARKS = 24, 5120
+# Unless landmarks are asked for, an exact fit is worth this many times their work.
+_WORTH_OF_EXACT = 3
+FEWER_LANDMARKS = "Lower n_landmarks, or reduce the features of the views that are linear."
 
 
 def landmark_budget(n_rows: int) -> int:
-    return min(int(_LANDMARKS_A_ROOT * n_rows**0.5), _MOST_LANDMARKS)
+    return min(int(_LANDMARKS_A_ROOT * n_rows**0.5), MOST_LANDMARKS)
 
 
-def is_exact(n_rows: int, n_landmarks: float, settings: Settings) -> bool:
-    """Whether so many landmarks in all would save too little."""
-    widths = np.delete(settings.views.widths, list(settings.kernels))
-    return bool(n_landmarks + widths.sum() > _EXACT_SHARE * n_rows)
+def is_exact(n: int, n_landmarks: float, settings: Settings, pair_work: float = 0) -> bool:
+    """Whether so many landmarks in all would save too little on `n` rows.
+
+    `pair_work` is the multiply-adds of all kernels between two rows.
+    """
+    if n <= (settings.n_landmarks or ALWAYS_EXACT):
+        return True
+    width = n_landmarks + np.delete(settings.views.widths, list(settings.kernels)).sum()
+    factorising = (_FACTORISATIONS + 2) / 6
+    exact = n * n * (pair_work / 2 + factorising * n)
+    low_rank = n * pair_work * n_landmarks / len(settings.kernels)
+    low_rank += width**2 * (0.75 * n + factorising * width)
+    return bool(exact <= low_rank * (1 if settings.n_landmarks else _WORTH_OF_EXACT))
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
@@ -56,16 +67,15 @@ def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
 
 def require_room(given: Samples, settings: Settings) -> None:
     """Refuse a table whose fit cannot be held in memory, before reading any of it."""
-    require_memory(*needs_of_a_fit(given, settings))
-
-
-def needs_of_a_fit(given: Samples, settings: Settings) -> list[Need]:
     table, n_classes, views = given.values, len(given.classes), settings.views
     n_rows, width = table.shape
-    kept = min(n_rows, 400 if settings.kernels else n_classes * (width + 1))
+    kept = solved = min(n_rows, n_classes * (width + 1))
+    if settings.kernels:  # the size of a table of landmarks is known, and checked, only later
+        least = (settings.n_landmarks or 0) * len(settings.kernels)
+        kept, solved = n_rows, n_rows if is_exact(n_rows, least, settings) else ALWAYS_EXACT
     needs = [
-        min(_matrices(kept, settings).values()),
-        *_needs_of_any_space(kept, n_classes, settings),
+        min(_matrices(solved, settings).values()),
+        *_needs_of_any_space(solved, n_classes, settings),
     ]
     needs.append(_features(min(n_rows, ROWS_A_CLASS * n_classes) * 4, n_rows, n_classes))
     if not sparse.issparse(table):
@@ -76,7 +86,7 @@ def needs_of_a_fit(given: Samples, settings: Settings) -> list[Need]:
         trial = min(_matrices(min(n_rows, WHOLE_TRIAL), settings).values())
         what = f"The trials that choose a scaling for {len(views):,} views"
         needs.append(Need((_TRIALS - 1) * trial.n_bytes, what, trial.remedy))
-    return needs
+    require_memory(*needs)
 
 
 def _matrices(n: int, settings: Settings) -> dict[str, Need]:
@@ -84,8 +94,7 @@ def _matrices(n: int, settings: Settings) -> dict[str, Need]:
     d, v = settings.views.width, len(settings.views)
     if settings.kernels:
         what = f"The kernel matrices of {n:,} samples in {v:,} view(s)"
-        remedy = "Use the linear kernel, on Nystroem features if need be, or fewer samples."
-        return {"sample": Need(8 * (v + 2) * n * n, what, remedy)}
+        return {"sample": Need(8 * (v + 2) * n * n, what, FEWER_LANDMARKS)}
     what = f"The Gram matrices of {n:,} samples by {d:,} features in {v:,} view(s)"
     return {
         "sample": Need(8 * (v + 1) * n * n, what, JOIN_VIEWS if v > 3 else _FEWER_FEATURES),

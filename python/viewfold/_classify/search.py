@@ -9,7 +9,7 @@ import numpy as np
 
 from viewfold._classify.batches import Batches
 from viewfold._classify.fit import Fit, finished
-from viewfold._classify.plan import choose_plan, open_scalings, set_up
+from viewfold._classify.plan import choose_plan, open_scalings, precisions, set_up
 from viewfold._classify.problem import Problem
 from viewfold._classify.rule import RuleRows
 from viewfold._classify.selection import Choice, fit_selecting, fold_choices
@@ -17,7 +17,6 @@ from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, summarise
 from viewfold._classify.trials import CLEAR_LEAD, sure_lead
 from viewfold._data.samples import Samples
-from viewfold._data.scaling import Name
 from viewfold._runtime.native import core
 from viewfold._runtime.progress import Progress
 
@@ -47,17 +46,13 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
             yield finished(summary, plan, rule_rows, solution, settings) if solution else None
 
 
-def leave_one_out(
-    rows: Samples, candidates: list[Settings], chosen: Name, progress: Progress
-) -> dict[str, np.ndarray]:
-    """Score the candidates by their margins, less some standard errors of the difference.
+def left_out_rows(rows: Samples, candidates: list[Settings], progress: Progress) -> np.ndarray:
+    """The margin and the hit of each row when it is left out, as (n_candidates, 2, n_rows).
 
-    The difference is to the default model: the first kernel, alpha and beta, scaled as `chosen`.
-    A candidate whose left-out accuracy is clearly below the best one's ranks below all others.
-    A row is judged under a selection that did not see it.
+    A row is judged under a selection that did not see it. A candidate that fails has NaN.
     """
     results: list[np.ndarray] = []
-    summary, weights = Summary.of(rows), rows.weights * rows.class_factors[rows.labels]
+    summary = Summary.of(rows)
     for group in _groups(candidates):
         found = np.full((len(group), 2, len(rows)), np.nan)
         whole = [(np.ones(len(rows), bool), Choice(group[0], None))]
@@ -65,16 +60,22 @@ def leave_one_out(
             found[..., held] = _left_out(choice, summary, group)[..., held]
         results.extend(found)
         if progress is not None:
-            for mean in np.average(found[:, 0], axis=1, weights=weights):
+            for mean in found[:, 0].mean(axis=1):
                 progress(mean)
-    margins, hits = np.array(results).swapaxes(0, 1)
-    means, accuracies = np.average([margins, hits], axis=2, weights=weights)
+    return np.array(results)
 
+
+def left_out_scores(found: np.ndarray, rows: Samples, usual: np.ndarray) -> dict[str, np.ndarray]:
+    """Score the candidates by their margins, less some standard errors of the difference.
+
+    The difference is to the first of the `usual` ones that was solved. A candidate whose left-out
+    accuracy is clearly below the best one's ranks below all others.
+    """
+    (margins, hits), weights = found.swapaxes(0, 1), _weights(rows)
+    means, accuracies = np.average([margins, hits], axis=2, weights=weights)
     solved = np.flatnonzero(~np.isnan(means)).tolist() or [0]
-    plain = replace(candidates[solved[0]], scaling=chosen)
-    default = next((i for i in solved if candidates[i] == plain), solved[0])
-    gains = sure_lead(margins - margins[default], weights, _STANDARD_ERRORS)
-    scores = means[default] + gains
+    default = next((i for i in solved if usual[i]), solved[0])
+    scores = means[default] + sure_lead(margins - margins[default], weights, _STANDARD_ERRORS)
     most_accurate = solved[accuracies[solved].argmax()]
     is_outdone = sure_lead(hits[most_accurate] - hits, weights, CLEAR_LEAD) > 0
     demoted = scores[solved].min() - (accuracies[most_accurate] - accuracies)
@@ -85,13 +86,23 @@ def leave_one_out(
     }
 
 
+def is_far_behind(found: np.ndarray, best: np.ndarray, rows: Samples) -> bool:
+    """Whether one candidate's left-out rows clearly trail another's, in margins and in hits."""
+    return bool((sure_lead(best - found, _weights(rows), CLEAR_LEAD) > 0).all())
+
+
+def _weights(rows: Samples) -> np.ndarray:
+    return rows.weights * rows.class_factors[rows.labels]
+
+
 def _left_out(choice: Choice, summary: Summary, group: list[Settings]) -> np.ndarray:
     """Each candidate's margins and hits under this choice, or NaN if it fails."""
     settings, gain = choice.settings, choice.settings.beta / group[0].beta
     if choice.kept is not None:
         summary = Summary.of(choice.rows(summary.rows))
-    problem = Problem(summary, open_scalings(settings)[0], settings)
     loose = [replace(x, beta=gain * x.beta, tol=max(x.tol, _LEAVE_ONE_OUT_TOL)) for x in group]
+    dtype = precisions(loose[0], summary.n_rows)[0]
+    problem = Problem(summary, open_scalings(settings)[0], settings, dtype)
     found = np.full((len(group), 2, len(summary.rows)), np.nan)
     for place, solution in enumerate(_solve_in_turn(problem, loose, leave_one_out=True)):
         if solution and solution.left_out:

@@ -86,7 +86,7 @@ def fit_selecting(given: Samples, settings: Settings, progress: Progress = None)
     if choice.kept is not None:
         support = np.flatnonzero(views.in_user_order(choice.kept))
         given = replace(given, values=thinned(given.values, views, support, threads))
-    model, solution = fit_table(given, choice.settings, progress)
+    fit = fit_table(given, choice.settings, progress)
 
     patterns = np.eye(len(views), dtype=bool)[: len(views) * (len(views) > 1)]
     patterns, chosen = np.vstack([np.ones(len(views), bool), patterns]), []
@@ -95,9 +95,9 @@ def fit_selecting(given: Samples, settings: Settings, progress: Progress = None)
         scores[:, held] = _held_out_scores(fold.rows(rows), held, patterns, fold.settings)
         chosen.append(np.ones(views.width) if fold.kept is None else fold.kept)
     frequency = views.in_user_order(np.mean(chosen, axis=0) if chosen else np.zeros(views.width))
-    model = replace(model, support=support, frequency=None if support is None else frequency)
+    model = replace(fit.model, support=support, frequency=None if support is None else frequency)
     shares = np.array([_likeliest_share(each, rows, settings) for each in scores])
-    return model.tempered(Tempering(shares, _log_priors(given, settings))), solution
+    return fit._replace(model=model.tempered(Tempering(shares, _log_priors(given, settings))))
 
 
 def require_no_selection(settings: Settings, earlier: Model | None = None) -> None:
@@ -169,7 +169,7 @@ def _held_out_scores(
     settings = replace(settings, views=replace(settings.views, order=None))
     seen, new = rows[np.flatnonzero(~held)], replace(rows[np.flatnonzero(held)], weights=None)
     given = Samples(seen.values[seen.picks], seen.bounds, labels=seen.labels, weights=seen.weights)
-    model = fit_table(replace(given, classes=rows.classes), settings)[0]
+    model = fit_table(replace(given, classes=rows.classes), settings).model
     scores = np.full((len(patterns), len(new), len(rows.classes)), np.nan)
     for found, pattern in zip(scores, patterns & model.views_seen, strict=True):
         shown = replace(new, present=new.present & pattern)

@@ -149,9 +149,7 @@ def _of_view(samples: Samples, view: int) -> Samples:
     """The rows that have it."""
     if len(samples.bounds) == 2:
         return samples
-    present = samples.present[:, view]
-    having = samples if present.all() else samples[np.flatnonzero(present)]
-    return replace(having.of_views([view]), is_copy=True)
+    return replace(samples.having(view), is_copy=True)
 
 
 def _stored(view: View, as_sparse: bool) -> View:

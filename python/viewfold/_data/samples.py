@@ -117,6 +117,11 @@ class Samples:
             unknown=None,
         )
 
+    def having(self, view: int) -> Self:
+        """A copy of one view, of the rows that have it."""
+        has = self.present[:, view]
+        return (self if has.all() else self[np.flatnonzero(has)]).of_views([view])
+
     @property
     def class_totals(self) -> np.ndarray:
         return np.bincount(self.labels, self.weights, len(self.classes))

@@ -5,20 +5,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from viewfold._classify.fit import Fit
-from viewfold._classify.model import Model
-from viewfold._classify.predictor import Predictor
+from viewfold._classify.model import Group, Model
 from viewfold._classify.settings import Settings
 from viewfold._data.frames import check_same_index
 from viewfold._data.kernels import read_view_kernels, require_used_params
 from viewfold._data.labels import read_full_labels
 from viewfold._data.params import check_count, check_number, check_option, check_threads
-from viewfold._data.samples import Samples
 from viewfold._data.scaling import SCALINGS, Name, shortest_name
 from viewfold._data.tables import Table
 from viewfold._data.views import Views
@@ -29,14 +28,14 @@ _FLAG = (True, False)
 
 
 def _is_calibrated(estimator: Any) -> bool:
-    if "_model_" in vars(estimator) and not estimator._model_.full.rule.reach:
+    if "_models_" in vars(estimator) and not estimator._model_.full.rule.reach:
         raise AttributeError("A model saved by viewfold 0.1.0 has no probabilities. Fit it again.")
     return True
 
 
 class ViewClassifier(ClassifierMixin, Estimator):
     classes_: np.ndarray
-    _model_: Model
+    _models_: list[Model]  # whose answers are averaged
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the learned features.
@@ -51,7 +50,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        return self._for_each_row(X, lambda predictor, samples, features, threads: features)
+        return self._for_each_row(X, lambda group, threads: group.features)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Score each class by how near the features are to those of its training samples.
@@ -84,12 +83,13 @@ class ViewClassifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples, n_classes)
         """
-        return np.exp(self._for_each_row(X, _log_probabilities))
+        return np.exp(self.predict_log_proba(X))
 
     @available_if(_is_calibrated)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the logarithm of :meth:`predict_proba`, which stays finite where that is zero."""
-        return self._for_each_row(X, _log_probabilities)
+        logs = self._for_each_row(X, _log_probabilities)
+        return logs if len(self._models_) == 1 else log_softmax(logs, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class, which has the largest :meth:`decision_function`.
@@ -102,7 +102,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         -------
         ndarray of shape (n_samples,)
         """
-        best = self._for_each_row(X, _best_classes)
+        best = self._for_each_row(X, _scores).argmax(axis=1)
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -128,17 +128,11 @@ class ViewClassifier(ClassifierMixin, Estimator):
             Sums over the views to ``transform(X) - intercept_``. A missing view contributes zero.
         """
         check_is_fitted(self)
-        full = self._model_.full
-        if centred and full.scaling.centre is None:
+        if centred and any(model.full.scaling.centre is None for model in self._models_):
             raise ValueError(
                 "centred=True needs the training means: fit with a scaling or an intercept."
             )
-
-        def shares(own: Predictor, samples: Samples, features: np.ndarray, threads: int) -> Any:
-            found = own.contributions(samples, centred, full, threads)
-            return found.astype(features.dtype, copy=False)
-
-        return self._for_each_row(X, shares)
+        return self._for_each_row(X, partial(_contributions, centred))
 
     @property
     def support_(self) -> np.ndarray:
@@ -156,7 +150,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
         more where it is ``"pareto"``. In a signature, only the selected columns count for that.
         """
         check_is_fitted(self)
-        if self._model_.settings.kernels:
+        if self._kernel_views:
             raise AttributeError("coef_ exists only if every view has the linear kernel.")
         coefficients = self._views_.in_user_order(self._model_.full.folded_coefficients.T)
         return coefficients.astype(self.intercept_.dtype)
@@ -179,7 +173,7 @@ class ViewClassifier(ClassifierMixin, Estimator):
 
         check_is_fitted(self)
         views, predictor = self._views_, self._model_.full
-        linear = [k for k in range(len(views)) if k not in self._model_.settings.kernels]
+        linear = [k for k in range(len(views)) if k not in self._kernel_views]
         if not linear:
             raise ValueError(
                 "Only views with the linear kernel have coefficients, and there is none. Fit with "
@@ -196,21 +190,13 @@ class ViewClassifier(ClassifierMixin, Estimator):
         return table[self.support_[np.concatenate([views.positions(k) for k in linear])]]
 
     def _for_each_row(self, X: Any, answer: Callable[..., np.ndarray]) -> np.ndarray:
-        """Collect answer(predictor, samples, features, threads), in the order of the rows of X."""
-        return self._for_table(X, partial(self._collect, answer))
+        """The mean of each model's `answers`."""
 
-    def _collect(self, answer: Callable[..., np.ndarray], table: Table, threads: int) -> np.ndarray:
-        result = None
-        for places, predictor, samples, features in self._model_.groups(table, threads):
-            part = answer(predictor, samples, features, threads)
-            if len(part) == table.shape[0]:
-                result = part
-                continue
-            if result is None:
-                result = np.empty((table.shape[0], *part.shape[1:]), part.dtype)
-            result[places] = part
-        assert result is not None
-        return result
+        def mean(table: Table, threads: int) -> np.ndarray:
+            first, *others = (model.answers(answer, table, threads) for model in self._models_)
+            return sum(others, first) / len(self._models_) if others else first
+
+        return self._for_table(X, mean)
 
     def _read_settings(self, views: Views, **candidate: Any) -> Settings:
         """Check the parameters. Those of a `candidate` take the place of the estimator's own."""
@@ -249,25 +235,22 @@ class ViewClassifier(ClassifierMixin, Estimator):
             selection=_read_selection(params["n_features_to_select"], params["scaling"], views),
         )
 
-    def _store(self, fit: Fit, **more: Any) -> None:
-        """Take on the attributes of this fit, and `more`."""
-        model, solution = fit
-        settings, summary, name = model.settings, model.summary, model.full.scaling.name
-        assert summary is not None
-        views, weights, intercept = settings.views, solution.view_weights, model.full.base(False)
-        if settings.learn_view_weights and solution.view_norms.any():
-            weights = solution.view_norms / solution.view_norms.sum()
+    def _store(self, *fits: Fit, **more: Any) -> None:
+        """Take on the attributes of a fit, or of several to average, the best first."""
+        model, solution, summary = fits[0]
+        views, name = model.settings.views, model.full.scaling.name
         by_view = dict(zip(views.names, model.full.scaling.names, strict=True))
+        intercept = sum(fit.model.full.base(False) for fit in fits) / np.float64(len(fits))
         attributes = {
             "classes_": summary.rows.classes,
             "scaling_": by_view if isinstance(name, tuple) else name,
             "n_gross_cells_": views.in_user_order(summary.cells.n_gross),
-            "view_weights_": weights,
+            "view_weights_": _view_weights(fits),
             "intercept_": intercept.astype(summary.rows.values.dtype),
             "objective_history_": solution.objectives,
-            "dual_gap_": solution.gap,
+            "dual_gap_": max(fit.solution.gap for fit in fits),
             "n_iter_": len(solution.objectives),
-            "_model_": model,
+            "_models_": [fit.model for fit in fits],
         }
         if model.support is not None:
             attributes["_signature_"] = views.narrowed(model.support)
@@ -275,12 +258,20 @@ class ViewClassifier(ClassifierMixin, Estimator):
         self._replace_fit(views, attributes | more)
 
     def _attributes_to_save(self) -> dict[str, Any]:
-        if "_model_" not in (attributes := self.__dict__):
+        if "_models_" not in (attributes := self.__dict__):
             return attributes
         keep_rows = (
             check_option("keep_rows", self.keep_rows, _FLAG) or "_is_checkpoint_" in attributes
         )
-        return attributes | {"_model_": self._model_.to_save(keep_rows)}
+        return attributes | {"_models_": [model.to_save(keep_rows) for model in self._models_]}
+
+    @property
+    def _model_(self) -> Model:
+        return self._models_[0]
+
+    @property
+    def _kernel_views(self) -> set[int]:
+        return {view for model in self._models_ for view in model.settings.kernels}
 
     @property
     def _n_features_out(self) -> int:
@@ -290,6 +281,14 @@ class ViewClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _view_weights(fits: tuple[Fit, ...]) -> np.ndarray:
+    """Those of the first fit that learned them, or else the fixed ones."""
+    for model, solution, _ in fits:
+        if model.settings.learn_view_weights and solution.view_norms.any():
+            return solution.view_norms / solution.view_norms.sum()
+    return fits[0].solution.view_weights
 
 
 def _count_or_auto(name: str, given: Any) -> int | None:
@@ -320,22 +319,21 @@ def _read_selection(given: Any, scaling: Any, views: Views) -> Any:
     return tuple(counts)
 
 
-def _log_probabilities(
-    predictor: Predictor, _: Samples, features: np.ndarray, threads: int
-) -> np.ndarray:
-    return core.log_probabilities(features, predictor.rule, threads).astype(
-        features.dtype, copy=False
-    )
+def _log_probabilities(group: Group, threads: int) -> np.ndarray:
+    logs = core.log_probabilities(group.features, group.predictor.rule, threads)
+    return logs.astype(group.features.dtype, copy=False)
 
 
-def _decisions(predictor: Predictor, _: Samples, features: np.ndarray, threads: int) -> np.ndarray:
-    scores = core.class_scores(features, predictor.rule, threads)
-    largest = np.finfo(features.dtype).max
+def _decisions(group: Group, threads: int) -> np.ndarray:
+    scores, dtype = _scores(group, threads), group.features.dtype
     scores = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-    return scores.clip(-largest, largest).astype(features.dtype, copy=False)
+    return scores.clip(-np.finfo(dtype).max, np.finfo(dtype).max).astype(dtype, copy=False)
 
 
-def _best_classes(
-    predictor: Predictor, _: Samples, features: np.ndarray, threads: int
-) -> np.ndarray:
-    return core.class_scores(features, predictor.rule, threads).argmax(axis=1)
+def _contributions(centred: bool, group: Group, threads: int) -> np.ndarray:
+    found = group.predictor.contributions(group.samples, centred, group.full, threads)
+    return found.astype(group.features.dtype, copy=False)
+
+
+def _scores(group: Group, threads: int) -> np.ndarray:
+    return core.class_scores(group.features, group.predictor.rule, threads)

@@ -51,7 +51,12 @@ class LWDR(ViewClassifier):
         rows, and returns the matrix between them.
     kernel_params : dict, list of dict, dict of dict or None, default=None
         Arguments for all kernels, or for each view. ``"rbf"`` takes ``gamma``, which defaults to
-        one over the mean squared distance between scaled rows.
+        one over the mean squared distance between scaled rows, and ``roots``. If that is True, a
+        view of ten or more columns without negative values gets square roots before its scaling.
+    n_landmarks : int or "auto", default="auto"
+        The most training rows that each kernel view is spanned by. ``"auto"`` takes more the more
+        rows are hard to classify, up to 5,120 in all. The kernel is exact if this is at least the
+        number of rows, or if landmarks would save little.
     learn_view_weights : bool, default=True
         If False, every view has a weight of one.
     fit_intercept : bool, default=True
@@ -76,7 +81,7 @@ class LWDR(ViewClassifier):
         The most iterations to run.
     keep_rows : bool, default=False
         Whether a pickle holds the training rows, which :meth:`partial_fit` needs after loading. It
-        always does with a kernel, or after :meth:`partial_fit`.
+        always does after :meth:`partial_fit`. A kernel holds them too, or its landmarks.
     n_threads : int or None, default=None
         None follows OpenMP's limit, and so threadpoolctl and joblib. Results do not depend on it.
     verbose : bool, default=False
@@ -100,7 +105,8 @@ class LWDR(ViewClassifier):
     intercept_ : ndarray of shape (n_classes,)
     objective_history_ : ndarray of shape (n_iterations,)
     dual_gap_ : float
-        A bound on the objective's distance from the optimum, as a share of the objective.
+        A bound on the objective's distance from the optimum, as a share of the objective. With
+        landmarks, that is the optimum among the models that they span.
     n_iter_ : int
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
@@ -190,13 +196,14 @@ class LWDR(ViewClassifier):
         -------
         self
         """
-        model, allowed = vars(self).get("_model_"), vars(self).get("_declared_classes_")
+        (model,), allowed = vars(self).get("_models_", [None]), vars(self).get("_declared_classes_")
         if (earlier := model and model.summary) is None:
             if model is not None:
                 raise ValueError(
-                    "This LWDR was saved without its training rows, so partial_fit cannot add to "
-                    "them. Fit it again on all rows. To go on after loading, set keep_rows=True "
-                    "before saving; the file is then as private as the data."
+                    "This LWDR was saved without its training rows, or is a distributed kernel "
+                    "fit, so partial_fit cannot add to them. Fit it again on all rows. To go on "
+                    "after loading, set keep_rows=True before saving; the file is then as private "
+                    "as the data."
                 )
             table, views = read_training_table(X, self.views)
         else:

@@ -48,7 +48,7 @@ def migrate(state: dict[str, Any]) -> dict[str, Any]:
         fitted = state.pop("_fitted_")
         return state | {
             "n_gross_cells_": np.zeros(state["n_features_in_"], np.int64),
-            "_model_": _model(fitted, views),
+            "_models_": [_model(fitted, views)],
             "_declared_classes_": state["classes_"] if fitted.declared else None,
         }
     clusters, classes = state.pop("_clusters_"), state.pop("_classes_", None)

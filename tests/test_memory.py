@@ -54,8 +54,9 @@ WORDS = (
 @pytest.mark.parametrize(
     ("model", "X", "n_classes", "outcome"),
     [
-        ("LWDR(kernel='rbf')", "rand(20_000, 3)", 2, "kernel.*9.6 GB"),
-        ("LWDRCV(kernels=['rbf'])", "rand(20_000, 3)", 2, "linear kernel, on Nystroem"),
+        ("LWDR(kernel='rbf')", "rand(200_000, 3)", 2, "fitted"),
+        ("LWDR(kernel='rbf', n_landmarks=20_000)", "rand(20_000, 3)", 2, "4.8 GB.*n_landmarks"),
+        ("LWDR(kernel='rbf')", "rand(100_000, 30)", 10, "table of 100,000.*n_landmarks"),
         ("LWDRCV([4] * 5, alphas=[0.1], betas=[0.1])", "rand(4800, 20)", 2, "fitted"),
         ("LWDR()", "sparse.eye_array(20_000, 30_000, format='csr')", 2, "TruncatedSVD"),
         ("LWDR()", "np.broadcast_to(1.0, (20_000, 10**6))", 2, "GB"),

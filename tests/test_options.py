@@ -64,7 +64,7 @@ def test_each_scaling_is_undone_by_inverse_transform(scaling):
 @pytest.mark.parametrize("name", KERNELS)
 def test_a_named_kernel_is_its_function_of_the_squared_distances(name):
     def own(A, B):
-        return KERNELS[name](0.01 * cdist(A, B, "sqeuclidean"))
+        return {"rbf": lambda d: np.exp(-d)}[name](0.01 * cdist(A, B, "sqeuclidean"))
 
     for model in LWDR(scaling=None, **TIGHT), LRCF(3, scaling=None, random_state=0):
         wanted = model.set_params(kernel=own).fit_transform(X, Y)

@@ -216,7 +216,7 @@ def _pool_of_block(settings: Settings, batches: Batches) -> Summary:
 
 
 def _pool_of_pools(settings: Settings, parts: list[Summary]) -> Summary:
-    whole = merge(parts, [], settings)
+    whole = merge(parts, forms_for(open_scalings(settings)), settings)
     return replace(whole, rows=landmark_pool([whole.rows], settings).copy(settings.threads))
 
 

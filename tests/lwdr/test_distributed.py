@@ -91,6 +91,18 @@ def test_grid_search_on_the_dask_backend(client):
         assert_array_equal(search.fit(X, y).cv_results_["mean_test_score"], wanted)
 
 
+@pytest.mark.parametrize(("sizes", "n_landmarks"), [((90, 60, 9), "auto"), ((9000, 900, 9), 40)])
+def test_a_kernel_gives_the_in_memory_model(client, sizes, n_landmarks):
+    X, y, widths = make_views(sizes)
+    X, y, new = X[y.argsort()], np.sort(y), X[:150].copy()
+    X[::9, :4] = new[::2, 4:10] = np.nan
+    params = {"kernel": ["rbf", "rbf", "linear"], "n_landmarks": n_landmarks, "tol": 1e-9}
+    model = distributed.fit(LWDR(widths, **params), da.from_array(X, (len(y) // 7, -1)), y)
+    whole = LWDR(widths, **params).fit(X, y)
+    assert_close(model.transform(new), whole.transform(new), 1e-3)
+    assert_close(model.predict_proba(new[1::2]), whole.predict_proba(new[1::2]), 1e-3)
+
+
 def test_bad_input(client):
     X, y, widths = make_views((50, 50))
     blocks = da.from_array(X, (40, -1))
@@ -98,8 +110,6 @@ def test_bad_input(client):
         distributed.fit(LWDRCV(widths), blocks, y)
     with pytest.raises(TypeError, match="Dask array"):
         distributed.fit(LWDR(widths), X, y)
-    with pytest.raises(ValueError, match="Nystroem"):
-        distributed.fit(LWDR(widths, kernel="rbf"), blocks, y)
     with pytest.raises(ValueError, match="100 rows, but y has 99"):
         distributed.fit(LWDR(widths), blocks, y[1:])
     with pytest.raises(ValueError, match="NaN"):

@@ -64,6 +64,26 @@ def test_sparse_rbf_is_dense_rbf(scaling):
     assert_close(model.fit(sparse.csr_array(X[:30]), y[:30]).transform(X), wanted)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_roots_are_taken_of_wide_views_without_negative_values(container):
+    X, y, widths = make_views((20, 20), (12, 12, 3))
+    X[:, :12], X[:, 24:] = X[:, :12].clip(min=1) - 1, np.abs(X[:, 24:])
+    rooted = np.hstack([np.sqrt(X[:, :12]), X[:, 12:]])
+    common = {"views": widths, "kernel": "rbf", "scaling": "pareto"} | TIGHT
+    model = LWDR(**common, kernel_params={"roots": True}).fit(container(X[:30]), y[:30])
+    assert_close(model.transform(X), LWDR(**common).fit(rooted[:30], y[:30]).transform(rooted))
+
+
+@pytest.mark.parametrize("gamma", [1e-5, 0.5, 300])
+def test_single_precision_costs_no_accuracy_at_any_width(gamma):
+    X, y = make_circles(400, noise=0.2, factor=0.5, random_state=0)
+    X += 1e6
+    model = LWDR(kernel="rbf", kernel_params={"gamma": gamma})
+    found = model.fit(X, y).transform(X + 0.01)
+    assert_close(found, model.set_params(tol=1e-8).fit(X, y).transform(X + 0.01), 0.01)
+    assert np.isfinite(model.set_params(tol=1e-4).fit(X, y).predict_proba(X[:3] * 1e60)).all()
+
+
 def test_rbf_separates_circles_under_defaults():
     X, y = make_circles(400, noise=0.08, factor=0.5, random_state=0)
     assert LWDR(kernel="rbf").fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.98

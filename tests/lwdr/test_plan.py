@@ -1,5 +1,7 @@
 """What a fit chooses for the user: the scaling, the precision, and LWDRCV's candidate."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from sklearn.preprocessing import normalize
 
 from viewfold import LWDR, LWDRCV
 from viewfold._classify import search, trials
+from viewfold._classify.problem import Problem
 
 from .problems import TIGHT, assert_close, make_views
 
@@ -76,13 +79,12 @@ def test_rounding_does_not_choose_between_scalings_that_are_the_same():
 
 
 def first_rows_tried(model, X, y):
-    """The scaled rows of the first problem that a fit sets up, as its kernel is shown them."""
+    """The labels of the first problem that a fit sets up."""
 
-    def kernel(_, rows):
-        raise InterruptedError(rows)
+    def stop(_, summary, *others):
+        raise InterruptedError(summary.rows.labels)
 
-    model.set_params(**{"kernels": [kernel]} if isinstance(model, LWDRCV) else {"kernel": kernel})
-    with pytest.raises(InterruptedError) as caught:
+    with mock.patch.object(Problem, "__init__", stop), pytest.raises(InterruptedError) as caught:
         model.fit(X, y)
     return caught.value.args[0]
 
@@ -99,8 +101,7 @@ def first_rows_tried(model, X, y):
 )
 def test_choices_are_made_on_as_many_rows_as_the_manual_says(estimator, sizes, wanted):
     X, y, _ = make_views(sizes, (12 if estimator is LWDR else 9,))  # LWDRCV then has no trial first
-    X[:, 0] = y
-    labels = first_rows_tried(estimator(), X, y)[:, 0]
+    labels = first_rows_tried(estimator(), X, y)
     assert tuple(np.unique(labels, return_counts=True)[1]) == wanted
 
 

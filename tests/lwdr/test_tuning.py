@@ -67,9 +67,9 @@ def test_closed_form_equals_leaving_each_row_out(space):
     assert found.mean_margin == pytest.approx(np.average(found.margins, weights=weights))
 
 
-def test_the_winner_is_an_ordinary_fit():
+def test_the_winner_of_listed_kernels_is_an_ordinary_fit():
     X, y, widths = make_views((15, 15, 15))
-    model = LWDRCV(widths, **TIGHT).fit(X, y)
+    model = LWDRCV(widths, kernels=["linear", "rbf"], **TIGHT).fit(X, y)
     results = pd.DataFrame(model.cv_results_)
     assert len(results) == 36
     assert results.loc[model.best_index_, "rank_test_score"] == 1
@@ -77,6 +77,41 @@ def test_the_winner_is_an_ordinary_fit():
     assert_array_equal(
         model.transform(X), LWDR(widths, **model.best_params_, **TIGHT).fit_transform(X, y)
     )
+
+
+def test_defaults_average_two_ordinary_fits():
+    X, y, widths = make_views((15, 15, 15))
+    model, new = LWDRCV(widths, **TIGHT).fit(X, y), X + 0.3
+    new[::3, :4] = np.nan
+    assert model.cv_results_["rank_test_score"][model.best_index_] == 1
+    assert model.averaged_params_[0] == model.best_params_
+    assert {each["kernel"] for each in model.averaged_params_} == {"linear", "rbf"}
+    one, two = (LWDR(widths, **each, **TIGHT).fit(X, y) for each in model.averaged_params_)
+    assert_close(model.transform(new), (one.transform(new) + two.transform(new)) / 2)
+    assert_close(model.view_contributions(new).sum(axis=1) + model.intercept_, model.transform(new))
+    products = np.sqrt(one.predict_proba(new) * two.predict_proba(new))
+    assert_close(model.predict_proba(new), products / products.sum(axis=1, keepdims=True))
+    assert_array_equal(model.predict(new), products.argmax(axis=1))
+    with pytest.raises(ValueError, match=r"kernels=\['linear'\]"):
+        model.named_coefficients()
+
+
+@pytest.mark.heavy
+def test_the_width_narrows_for_fine_boundaries_and_a_useless_linear_model_is_left_out():
+    X = np.random.default_rng(0).uniform(0, 8, (3000, 2))
+    y = X.astype(int).sum(axis=1) % 2
+    model = LWDRCV().fit(X[:1500], y[:1500])
+    assert len(model.averaged_params_) == 1
+    assert model.best_params_["kernel_params"]["gamma"] >= 16
+    assert model.score(X[1500:], y[1500:]) > 0.88
+
+
+def test_views_of_noise_overrule_the_equal_weights_of_the_gaussian_model():
+    X, y = make_circles(700, noise=0.1, factor=0.5, random_state=0)
+    X = np.hstack([X, np.random.default_rng(0).normal(size=(700, 40))])
+    model = LWDRCV([2] + [5] * 8).fit(X[:200], y[:200])
+    assert model.best_params_["learn_view_weights"]
+    assert model.score(X[200:], y[200:]) > 0.97
 
 
 @pytest.mark.parametrize("n_rows", [100, pytest.param(2500, marks=pytest.mark.heavy)])
@@ -89,10 +124,11 @@ def test_a_kernel_is_chosen_where_it_is_needed(n_rows):
 
 
 @pytest.mark.heavy
-def test_defaults_try_no_kernel_on_many_rows():
-    X, y, widths = make_views((3000, 3000))
-    model = LWDRCV(widths, alphas=[0.1], betas=[0.1], scalings=["standard"]).fit(X, y)
-    assert model.cv_results_["param_kernel"] == ["linear"]
+def test_defaults_try_the_kernel_and_smaller_betas_on_many_rows():
+    X, y = make_circles(31_000, noise=0.1, factor=0.5, random_state=0)
+    model = LWDRCV().fit(X[1000:], y[1000:])
+    assert min(model.cv_results_["param_beta"]) == 0.001
+    assert model.score(X[:1000], y[:1000]) > 0.98
 
 
 def test_two_samples_a_class_are_enough():

@@ -64,6 +64,12 @@ fixtures = {
         dirty[:6],
     ),
     "LWDR-signature": (LWDR(widths, n_features_to_select=5).fit(gappy, y), new),
+    "LWDR-landmarks": (
+        LWDR(tall_widths, kernel="rbf", kernel_params={"roots": True}, n_landmarks=9).fit(
+            np.abs(tall), tall_y
+        ),
+        tall[:6],
+    ),
     "LWDRCV": (LWDRCV(widths, alphas=[0.1], betas=[0.1], **TIGHT).fit(X, y), new),
     "LRCF": (LRCF(3, views=widths, random_state=0).fit(X), new),
     "LRCF-kernel": (LRCF(3, kernel="rbf", random_state=0).fit(X), new),

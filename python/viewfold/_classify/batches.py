@@ -39,7 +39,7 @@ class Batches:
         """
         self._given, self._settings = given, settings
         self._is_whole, self._earlier = is_whole, earlier
-        table = given.values
+        table, self.n_rows = given.values, int(np.count_nonzero(given.weights))
         # A block has enough rows for a reduction to shrink it.
         self._step = max(block_rows(table), 8 * len(given.classes) * (table.shape[1] + 1))
         if settings.kernels:  # it keeps all rows anyway

@@ -37,7 +37,7 @@ def fit_table(given: Samples, settings: Settings, progress: Progress = None) -> 
     """Fit all rows of a table whose values have not been read yet."""
     require_room(given, settings)
     batches, is_float32 = Batches(given, settings), given.values.dtype.type is np.float32
-    plan = choose_plan(open_scalings(settings), batches, settings, len(given), is_float32)
+    plan = choose_plan(open_scalings(settings), batches, settings, batches.n_rows, is_float32)
 
     def problem_in(dtype: type) -> tuple[Summary, Problem]:
         summary = summarise(batches, [plan.scaling.unit_rows], settings, dtype)

@@ -17,7 +17,7 @@ _LEAST_SPREAD = 1e-12
 # Between these values of gamma times the variance, float32 gives a named kernel five digits.
 _SINGLE_PRECISION_WIDTHS = 0.03, 30
 # Past this many samples, a kernel's size grows as this power of their number.
-_FEW, _GROWTH = 256, 0.75
+_FEW, _GROWTH = 512, 0.85
 
 
 def kernel_size(weights: np.ndarray, n_rows: int) -> float:

@@ -31,6 +31,8 @@ _MARGIN = 0.25
 # The landmarks of all views: as many as the trial has rows, and this many for each hard row.
 _FOR_A_HARD_ROW = 1.5
 _FEWEST_A_VIEW = 24
+# A kernel of low rank needs no more candidates than this for each of its dimensions.
+_TRIED_A_RANK = 8
 # The ridge of the trial's fit, which is light so that easy rows reach the margin.
 _RIDGE = 0.1
 # The rows on which a kernel's mean and variance are measured.
@@ -72,20 +74,20 @@ def choose_landmarks(
 
     seen = [view for view in settings.kernels if rows.present[:, view].any()]
     counts = dict.fromkeys(seen, settings.n_landmarks or 0)
+    ranks = dict.fromkeys(seen, n_rows) | _low_ranks(trial)
     if not asked:
         total = len(trial.rows) + _FOR_A_HARD_ROW * share_hard * n_rows
         shares = view_weights[seen] + view_weights.mean()
         shares *= min(total, landmark_budget(n_rows)) / (shares.sum() or 1)
         counts = dict(zip(seen, np.maximum(shares, _FEWEST_A_VIEW).astype(int), strict=True))
-        ranks = {each.view: _rank(each, threads) for each in trial.kernel_views}
-        useful = sum(min(count, ranks.get(view, count)) for view, count in counts.items())
+        useful = sum(min(count, 2 * ranks[view]) for view, count in counts.items())
         if is_exact(n_rows, useful, settings, sum(map(_pair_work, trial.kernel_views))):
             return None
     size = kernel_size(rows.weights, n_rows)
     maps = {}
     for view, count in counts.items():
         whole = KernelView.of(settings.kernels[view], view, rows, scaling, threads)
-        has = rows.present[:, view]
+        has, count = rows.present[:, view], min(count, _TRIED_A_RANK * ranks[view])
         maps[view] = _map(whole, rows.keys[has], odds[has], count, size, threads, dtype)
     return Landmarks(settings, scaling, maps, dtype)
 
@@ -109,12 +111,16 @@ def _pair_work(trial: KernelView) -> float:
     return min(_SPARSE_COST * trial.basis.size / n, width)  # a sparse size is of stored entries
 
 
-def _rank(trial: KernelView, threads: int) -> float:
-    """About how many landmarks can differ, if even the trial's rows are mostly redundant."""
-    matrix = trial.kernel.matrix(trial.basis.astype(float), threads)
-    least = _REDUNDANT * max(matrix.diagonal().mean() - matrix.mean(), 1e-6)
-    rank = len(core.independent_rows(matrix, least, threads).rows)
-    return 2 * rank if 2 * rank < len(matrix) else np.inf
+def _low_ranks(trial: Problem) -> dict[int, int]:
+    """By view, the rank of each kernel on which even the trial's rows are mostly redundant."""
+    ranks, threads = {}, trial.settings.threads
+    for each in trial.kernel_views:
+        matrix = each.kernel.matrix(each.basis.astype(float), threads)
+        least = _REDUNDANT * max(matrix.diagonal().mean() - matrix.mean(), _REDUNDANT)
+        rank = len(core.independent_rows(matrix, least, threads).rows)
+        if 2 * rank < len(matrix):
+            ranks[each.view] = rank
+    return ranks
 
 
 def _map(

@@ -12,19 +12,16 @@ import numpy as np
 from viewfold._classify.kernel_view import KernelView
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
-from viewfold._classify.routes import FEWER_LANDMARKS
+from viewfold._classify.routes import table_need, table_rows
 from viewfold._classify.settings import Settings
 from viewfold._classify.summary import Summary, merge, summary_of
 from viewfold._classify.view_features import ViewFeatures, ViewProjection
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._data.views import Views
-from viewfold._runtime.memory import Need, require_memory
+from viewfold._runtime.memory import require_memory
 from viewfold._runtime.native import core
 
-# The entries of the linear table that are made at once, if its classes are large enough to reduce.
-_BLOCK_ENTRIES = 2**28
-_REDUCIBLE = 4  # rows of a class, for each column
 # The entries of one view that are made at once.
 _PART_ENTRIES = 2**23
 
@@ -59,16 +56,10 @@ class Landmarks:
     def summary(self, rows: Samples) -> Summary:
         """Of the linear table for these rows, which are sorted by class."""
         settings, forms = self.linear_settings, [self.linear_scaling.unit_rows]
-        step = max(_BLOCK_ENTRIES // settings.views.width, _REDUCIBLE * settings.views.width)
-        if len(rows) <= _REDUCIBLE * settings.views.width * len(rows.classes):
-            step = len(rows)
-        width, n_held = settings.views.width, min(len(rows), 2 * step)
-        n_reduced = 0 if step == len(rows) else len(rows.classes) * width
-        what = f"The table of {len(rows):,} samples by {width:,} landmarks and linear features"
-        n_bytes = width * (np.dtype(self.dtype).itemsize * n_held + 24 * n_reduced + 24 * width)
-        require_memory(Need(n_bytes, what, FEWER_LANDMARKS))
+        shape = len(rows), len(rows.classes), settings.views.width
+        require_memory(table_need(*shape, settings))
         summary = None
-        for block in np.array_split(np.arange(len(rows)), max(len(rows) // step, 1)):
+        for block in np.array_split(np.arange(len(rows)), -(-len(rows) // table_rows(*shape))):
             part = summary_of(self._table(rows[block]), forms, settings, self.dtype)
             summary = merge([part] if summary is None else [summary, part], forms, settings)
         assert summary is not None
@@ -76,7 +67,7 @@ class Landmarks:
 
     def _table(self, rows: Samples) -> Samples:
         views, threads = self.linear_settings.views, self.settings.threads
-        values = np.zeros((len(rows), views.width), self.dtype)
+        values: np.ndarray = np.zeros((len(rows), views.width), self.dtype)
         step = _PART_ENTRIES // max(views.widths.max(), self.settings.views.widths.max() // 8) + 1
         for first in range(0, len(rows), step):
             part = replace(rows[np.arange(first, min(first + step, len(rows)))], weights=None)

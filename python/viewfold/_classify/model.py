@@ -89,7 +89,7 @@ class Model:
     ) -> np.ndarray:
         """Collect answer(group, threads), in the order of the table's rows."""
         result = None
-        for group in self._groups(table, threads):
+        for group in self.groups(table, threads):
             if len(part := answer(group, threads)) == table.shape[0]:
                 return part
             if result is None:
@@ -98,7 +98,7 @@ class Model:
         assert result is not None
         return result
 
-    def _groups(self, table: Table, threads: int) -> Iterator[Group]:
+    def groups(self, table: Table, threads: int) -> Iterator[Group]:
         """All rows of the table, a block and a pattern at a time."""
         full, views = self.full, self.settings.views
         if self.support is not None:

@@ -19,14 +19,26 @@ _FEWER_FEATURES = "Reduce the features, for example with TruncatedSVD, or use fe
 # Kernels on up to this many rows are exact.
 ALWAYS_EXACT = 400
 # The most landmarks of all views: so many times the root of the rows, up to a limit.
-_LANDMARKS_A_ROOT, MOST_LANDMARKS = 24, 5120
+_LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 5120
 # Unless landmarks are asked for, an exact fit is worth this many times their work.
 _WORTH_OF_EXACT = 3
+# A table of landmarks is made in blocks of about this size, if a class has so many rows a column.
+_TABLE_ENTRIES, _REDUCIBLE = 2**28, 4
 FEWER_LANDMARKS = "Lower n_landmarks, or reduce the features of the views that are linear."
 
 
 def landmark_budget(n_rows: int) -> int:
-    return min(int(_LANDMARKS_A_ROOT * n_rows**0.5), MOST_LANDMARKS)
+    return min(int(_LANDMARKS_A_ROOT * n_rows**0.5), _MOST_LANDMARKS)
+
+
+def most_landmarks(n_rows: int, n_classes: int, settings: Settings) -> int:
+    """The limit for all views, halved until it leaves as much memory again."""
+    most = _MOST_LANDMARKS
+    while most > ALWAYS_EXACT and not fits_in_memory(
+        2 * table_need(n_rows, n_classes, min(most, n_rows), settings).n_bytes
+    ):
+        most //= 2
+    return most
 
 
 def is_exact(n: int, n_landmarks: float, settings: Settings, pair_work: float = 0) -> bool:
@@ -42,6 +54,20 @@ def is_exact(n: int, n_landmarks: float, settings: Settings, pair_work: float = 
     low_rank = n * pair_work * n_landmarks / len(settings.kernels)
     low_rank += width**2 * (0.75 * n + factorising * width)
     return bool(exact <= low_rank * (1 if settings.n_landmarks else _WORTH_OF_EXACT))
+
+
+def table_rows(n_rows: int, n_classes: int, width: int) -> int:
+    """Of a table of landmarks, that are made at once: all, unless its classes can be reduced."""
+    if n_rows <= _REDUCIBLE * width * n_classes:
+        return n_rows
+    return -(-n_rows // max(n_rows // max(_TABLE_ENTRIES // width, _REDUCIBLE * width), 1))
+
+
+def table_need(n_rows: int, n_classes: int, width: int, settings: Settings) -> Need:
+    held, size = table_rows(n_rows, n_classes, width), np.dtype(settings.least_precision).itemsize
+    n_squares = 1 + n_classes * (held < n_rows)
+    what = f"The table of {n_rows:,} samples by {width:,} landmarks and linear features"
+    return Need(width * (size * held + 24 * n_squares * width), what, FEWER_LANDMARKS)
 
 
 def routes(n_rows: int, n_classes: int, settings: Settings) -> dict[str, int]:
@@ -94,7 +120,8 @@ def _matrices(n: int, settings: Settings) -> dict[str, Need]:
     d, v = settings.views.width, len(settings.views)
     if settings.kernels:
         what = f"The kernel matrices of {n:,} samples in {v:,} view(s)"
-        return {"sample": Need(8 * (v + 2) * n * n, what, FEWER_LANDMARKS)}
+        size = np.dtype(settings.least_precision).itemsize
+        return {"sample": Need(size * (v + 2) * n * n, what, FEWER_LANDMARKS)}
     what = f"The Gram matrices of {n:,} samples by {d:,} features in {v:,} view(s)"
     return {
         "sample": Need(8 * (v + 1) * n * n, what, JOIN_VIEWS if v > 3 else _FEWER_FEATURES),

@@ -38,7 +38,7 @@ def fit_candidates(given: Samples, candidates: list[Settings]) -> Iterator[Fit |
             continue
         (scaling,) = open_scalings(group[0])
         summary = summarise(batches, [scaling.unit_rows], group[0])
-        plan = choose_plan([scaling], batches, group[0], len(given))
+        plan = choose_plan([scaling], batches, group[0], batches.n_rows)
         problem = set_up(summary, plan, group[0], plan.precisions[0])
         rule_rows = RuleRows(problem)
         solutions = _solve_in_turn(problem, group, probes=rule_rows.probes.rows)

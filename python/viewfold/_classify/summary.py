@@ -95,7 +95,7 @@ def summarise(
 def summary_of(rows: Samples, forms: list[Form], settings: Settings, dtype: type) -> Summary:
     """Of one batch."""
     reductions, threads = _reductions(rows, forms, settings, dtype), settings.threads
-    kept = subsample([rows], threads) if reductions else rows
+    kept = subsample([rows], threads) if reductions else _in_fixed_order(rows, settings)
     kept = replace(kept, is_copy=False) if kept.is_copy else kept.copy(threads)
     return Summary(kept, reductions, core.constant_values(rows), len(rows))
 
@@ -114,12 +114,17 @@ def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Su
             rows = Samples.joined([part.rows_for(form) for part in parts], threads)
             reductions |= _reductions(rows, [form], settings) or {form: rows}
     else:
-        rows = Samples.joined([part.rows for part in parts], threads)
+        rows = _in_fixed_order(Samples.joined([part.rows for part in parts], threads), settings)
         reductions = _reductions(rows, forms, settings)
     if reductions:
         rows = subsample([part.rows for part in parts], threads).copy(threads)
     cells = parts[0].cells and reduce(Cells.merged, (part.cells for part in parts))
     return Summary(rows, reductions, constants, sum(part.n_rows for part in parts), cells)
+
+
+def _in_fixed_order(rows: Samples, settings: Settings) -> Samples:
+    """A kernel may be solved in float32, whose rounding must not show the order of the rows."""
+    return rows[np.lexsort([rows.keys, rows.labels])] if settings.kernels else rows
 
 
 def _widened(rows: Samples, form: Form) -> Samples:

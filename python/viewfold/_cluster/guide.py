@@ -45,7 +45,7 @@ class Guide:
         if not len(rows):
             return Opinion(features, evidence)
         table = _cut(table, None if len(rows) == len(present) else rows, self.columns)
-        for places, predictor, _, found in self.model.groups(table, threads):
+        for places, predictor, _, found, _ in self.model.groups(table, threads):
             logs = core.log_probabilities(found, predictor.rule, threads)
             features[rows[places]] = found - np.exp(self.log_shares)
             evidence[rows[places]] = logs.astype(float).clip(min=_LEAST_EVIDENCE) - self.log_shares

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from viewfold._classify.routes import MOST_LANDMARKS
 from viewfold._data.scaling import WIDE
-from viewfold._data.views import Views
 
 Params = dict[str, Any]
 SELECT = "n_features_to_select"
@@ -62,15 +60,13 @@ def full_grid(search: Any, choices: dict[str, Any], shape: tuple[int, int]) -> l
     ]
 
 
-def gaussian_start(search: Any, choices: dict[str, Any], views: Views, has_roots: bool) -> Params:
+def gaussian_start(choices: dict[str, Any], search: Any, n_views: int, has_roots: bool) -> Params:
     """Few rows cannot tell good view weights or bad roots, so it takes evidence to change those."""
     start = {name: values[0] for name, values in choices.items()} | {"kernel": "rbf"}
     if search.kernel_params is None:
         start["kernel_params"] = {"roots": has_roots}
-    if len(views) > 1:
+    if n_views > 1:
         start["learn_view_weights"] = False
-    if is_auto(search.n_landmarks):
-        start["n_landmarks"] = MOST_LANDMARKS // len(views) + 1
     return start
 
 

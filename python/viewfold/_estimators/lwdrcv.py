@@ -1,5 +1,6 @@
 """The LWDRCV estimator."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -137,7 +138,8 @@ class LWDRCV(ViewClassifier):
             with_usual = choices | {"scaling": scalings + [usual] * (usual not in scalings)}
             families = [tuning.family(full_grid(self, with_usual, table.shape), usual)]
             if is_auto(self.kernels) and None in read_selections(self.n_features_to_select):
-                families.append(tuning.gaussian_family(choices))
+                with suppress(MemoryError):  # so many views that even the scored rows do not fit
+                    families.append(tuning.gaussian_family(choices, len(given)))
         results, chosen = tuning.outcome(families)
         if np.isnan(score := results["mean_test_score"][chosen[0]]):
             fit_selecting(given, first)  # its own error says best what is wrong

@@ -8,12 +8,13 @@ from scipy.stats import rankdata
 
 from viewfold._classify.kernel_view import takes_roots
 from viewfold._classify.plan import choose_plan, open_scalings
+from viewfold._classify.routes import most_landmarks
 from viewfold._classify.search import is_far_behind, left_out_rows, left_out_scores
 from viewfold._classify.settings import Settings
 from viewfold._data.samples import Samples
 from viewfold._data.views import Views
 from viewfold._estimators.folds import Folds, fold_results
-from viewfold._estimators.grid import SELECT, Params, gaussian_start, gaussian_steps
+from viewfold._estimators.grid import SELECT, Params, gaussian_start, gaussian_steps, is_auto
 from viewfold._runtime.progress import Progress
 
 
@@ -52,10 +53,13 @@ class Tuning:
             return Family(grid, self.folds.scores(grid, candidates, self.progress), scaling)
         return Family(grid, left_out_rows(self.rows, candidates, self.progress), scaling)
 
-    def gaussian_family(self, choices: dict[str, Any]) -> Family:
-        """Found one parameter at a time."""
+    def gaussian_family(self, choices: dict[str, Any], n_rows: int) -> Family:
+        """Found one parameter at a time, for a fit on `n_rows` rows."""
         has_roots = any(takes_roots(self.rows.having(k)) for k in range(len(self.views)))
-        start = gaussian_start(self.search, choices, self.views, has_roots)
+        start = gaussian_start(choices, self.search, len(self.views), has_roots)
+        if is_auto(self.search.n_landmarks):  # as near to the exact fit that is scored as can be
+            most = most_landmarks(n_rows, len(self.rows.classes), self.settings(start))
+            start["n_landmarks"] = most // len(self.views) + 1
         start["scaling"] = self.usual_scaling(start, choices["scaling"])
         found = self.family([start], start["scaling"])
         for step in gaussian_steps(self.search, choices, lambda: found.grid[self.best(found)]):

@@ -103,6 +103,13 @@ py::object rows_in_graph_order(py::handle group_source, py::handle graph_source)
   return to_array(rows);
 }
 
+py::object coarse(py::handle source, Index most, int threads) {
+  const Index samples = source.attr("shape")[py::int_(0)].cast<Index>();
+  Graph affinity = as_affinity(source, samples);
+  return to_array(released(
+      threads, [&](const Context& context) { return coarse_nodes(context, affinity, most); }));
+}
+
 // The work of a start, for with_team. The graph's part is about a thousand steps a sample.
 double start_work(double kernel_work, Index samples, Index clusters) {
   return (kernel_work + 1e3 * samples) * clusters;
@@ -228,6 +235,7 @@ py::object factorize(py::handle source, py::handle start, py::handle settings,
   const Groups groups = as_groups(source.attr("groups"), held.size);
   const Index fixed_rows = source.attr("fixes_class_rows").cast<bool>() ? groups.class_count() : 0;
   Graph penalty = as_graph(source.attr("penalty"), "penalty", held.size, held.size);
+  const bool is_root = source.attr("is_root").cast<bool>();
   Dense w = as_factor(start.attr("w").cast<Array<double>>(), "w", held.size, kAnySize);
   Dense z = as_factor(start.attr("z").cast<Array<double>>(), "z", groups.count(), w.cols());
   const bool multiplicative = settings.attr("solver").cast<std::string>() == "multiplicative";
@@ -238,6 +246,7 @@ py::object factorize(py::handle source, py::handle start, py::handle settings,
   const auto solve = [&](const Context& context) {
     with_team(context, held.work * w.cols(), [&] {
       const auto kernel = held.make();
+      if (is_root) sparse_product(context, penalty.transpose(), penalty, held.size).swap(penalty);
       groups.merge(context, penalty);
       const ConceptProblem problem{*kernel, held.trace, groups, penalty, stiffness, fixed_rows};
       if (multiplicative) {
@@ -291,6 +300,7 @@ void bind_concepts(py::module_& module) {
   module.def("spectral_start", &start_from_spectrum, "products"_a, "groups"_a, "spectrum"_a,
              "n_clusters"_a, "n_parts"_a, "fit_leads"_a, "threads"_a);
   module.def("rows_in_graph_order", &rows_in_graph_order);
+  module.def("coarse_nodes", &coarse);
   module.def("quick_cuts", &cuts_for_counts);
   module.def("spread", &spread_sources);
   module.def("leading_variance", &variance_within_reach);

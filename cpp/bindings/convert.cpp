@@ -30,12 +30,6 @@ Bounds as_bounds(const py::handle& bounds, const char* name, Index total) {
   return parts;
 }
 
-Array<double> moved(Matrix<double>& matrix) {
-  auto* owned = new Matrix<double>(std::move(matrix));
-  const py::capsule owner(owned, [](void* data) { delete static_cast<Matrix<double>*>(data); });
-  return Array<double>({owned->rows(), owned->cols()}, owned->data(), owner);
-}
-
 py::object to_struct(std::initializer_list<std::pair<const char*, py::object>> fields) {
   py::object result = py::module_::import("types").attr("SimpleNamespace")();
   for (const auto& [name, value] : fields) py::setattr(result, name, value);

@@ -71,7 +71,12 @@ Array<T> to_array(const std::vector<T>& vector) {
 }
 
 // An array that takes over the matrix's memory.
-Array<double> moved(Matrix<double>& matrix);
+template <typename T>
+Array<T> moved(Matrix<T>& matrix) {
+  auto* owned = new Matrix<T>(std::move(matrix));
+  const py::capsule owner(owned, [](void* data) { delete static_cast<Matrix<T>*>(data); });
+  return Array<T>({owned->rows(), owned->cols()}, owned->data(), owner);
+}
 
 // A result with named fields. The package's _core.pyi declares those of each one.
 py::object to_struct(std::initializer_list<std::pair<const char*, py::object>> fields);

@@ -16,8 +16,9 @@ Graph as_graph(const py::handle& matrix, const char* name, Index rows, Index col
         " must be in CSR format");
   check(py::make_tuple(rows, cols).equal(py::object(matrix.attr("shape"))), " has the wrong shape");
   const auto data = matrix.attr("data").cast<Array<double>>();
-  const auto indices = matrix.attr("indices").cast<Array<std::int64_t>>();
-  const auto indptr = matrix.attr("indptr").cast<Array<std::int64_t>>();
+  require_short_indices(std::max<Index>(data.size(), cols));
+  const auto indices = matrix.attr("indices").cast<Array<ShortIndex>>();
+  const auto indptr = matrix.attr("indptr").cast<Array<ShortIndex>>();
   const auto values = as_vector(data, "data");
   const auto columns = as_vector(indices, "indices", values.size());
   const auto starts = as_vector(indptr, "indptr", rows + 1);
@@ -74,27 +75,44 @@ py::object with_metric(py::handle query_source, py::handle reference_source, boo
   });
 }
 
+// Python's `InvertedFile`, and the cells for each query.
+Cells as_cells(Holder& holder, py::handle source, py::handle probe_source, Index queries,
+               Index references) {
+  const Index count = py::len(source.attr("bounds")) - 1;
+  const auto* probes = holder.hold<Index>(probe_source, "probes", {queries, kAnySize});
+  require(probes, "cells must come with probes");
+  const Index rounds = probe_source.attr("shape")[py::int_(1)].cast<Index>();
+  const Cells cells{count,
+                    holder.hold<Index>(source.attr("members"), "members", {references}),
+                    holder.hold<Index>(source.attr("bounds"), "bounds", {count + 1}),
+                    {probes, queries, rounds, {rounds}}};
+  const auto below = [](const Index* values, Index size, Index end) {
+    return std::all_of(values, values + size, [end](Index i) { return i >= 0 && i < end; });
+  };
+  require(count > 0 && std::is_sorted(cells.bounds, cells.bounds + count + 1) &&
+              cells.bounds[0] == 0 && cells.bounds[count] == references &&
+              below(probes, cells.probes.size(), count) &&
+              below(cells.members, references, references),
+          "cells or probes are out of range");
+  return cells;
+}
+
 py::object neighbours(py::handle query_source, py::handle reference_source, bool kernel,
-                      Index count, int threads, py::handle candidates) {
-  Holder holder;
-  const auto* listed = holder.hold<std::int64_t>(candidates, "candidates", {kAnySize, 2});
-  const ConstMapped<std::int64_t> pairs(listed, listed ? py::len(candidates) : 0, 2, {2});
+                      Index count, int threads, py::handle cell_source, py::handle probes) {
   const auto search = [&](const auto& queries, const auto& references, const auto& make_metric) {
     require(count >= 1 && count <= references.count - query_source.is_none(),
             "count must be between 1 and the number of other references");
-    for (Index i = 0; i < pairs.rows(); ++i) {
-      const Index query = pairs(i, 0), reference = pairs(i, 1);
-      require(query >= 0 && query < queries.count && reference >= 0 && reference < references.count,
-              "candidates is out of range");
-    }
-    const Neighbours found = released(threads, [&](const Context& context) {
+    Holder holder;
+    std::optional<Cells> cells;
+    if (!cell_source.is_none())
+      cells.emplace(as_cells(holder, cell_source, probes, queries.count, references.count));
+    Neighbours found = released(threads, [&](const Context& context) {
       const Metric metric = make_metric(context);
-      if (listed) return rank_candidates(context, metric, pairs, count);
-      return kernel ? scan_neighbours(context, metric, count)
-                    : find_neighbours(context, queries, references, metric, count);
+      if (kernel) return scan_neighbours(context, metric, count);
+      return find_neighbours(context, queries, references, metric, count,
+                             cells ? &*cells : nullptr);
     });
-    return to_struct(
-        {{"indices", to_array(found.indices)}, {"distances", to_array(found.distances)}});
+    return to_struct({{"indices", moved(found.indices)}, {"distances", moved(found.distances)}});
   };
   return with_metric(query_source, reference_source, kernel, search);
 }
@@ -138,17 +156,23 @@ Graph as_square_graph(py::handle source, const char* name) {
   return graph;
 }
 
-py::object affinity_of(py::handle link_source, py::handle bridge_source, py::handle weighting) {
-  const Graph links = as_square_graph(link_source, "links");
+py::object affinity_of(py::handle link_source, py::handle bridge_source, py::handle weighting,
+                       int threads) {
+  Graph links = as_square_graph(link_source, "links");
   const Graph bridges =
       bridge_source.is_none() ? Graph() : as_square_graph(bridge_source, "bridges");
   require(bridge_source.is_none() || bridges.rows() == links.rows(), "bridges has the wrong shape");
   const Weighting given = as_weighting(weighting);
-  const Graph found =
-      released(1, [&](const Context& context) { return affinity(context, links, bridges, given); });
-  return to_struct({{"data", Array<double>(found.nonZeros(), found.valuePtr())},
-                    {"indices", Array<std::int64_t>(found.nonZeros(), found.innerIndexPtr())},
-                    {"indptr", Array<std::int64_t>(found.rows() + 1, found.outerIndexPtr())}});
+  auto* found = new Graph;
+  const py::capsule owner(found, [](void* graph) { delete static_cast<Graph*>(graph); });
+  released(threads, [&](const Context& context) {
+    with_team(context, 8 * kScalarCost * links.nonZeros(),
+              [&] { affinity(context, links, bridges, given).swap(*found); });
+  });
+  return to_struct(
+      {{"data", Array<double>(found->nonZeros(), found->valuePtr(), owner)},
+       {"indices", Array<ShortIndex>(found->nonZeros(), found->innerIndexPtr(), owner)},
+       {"indptr", Array<ShortIndex>(found->rows() + 1, found->outerIndexPtr(), owner)}});
 }
 
 // One cut for each row of `partitions`.
@@ -171,7 +195,7 @@ py::object cuts(py::handle source, const Array<std::int64_t>& partition_array, I
 
 void bind_graph(py::module_& module) {
   module.def("nearest_neighbours", &neighbours, "queries"_a, "references"_a, "is_kernel"_a,
-             "count"_a, "threads"_a, "candidates"_a = py::none());
+             "count"_a, "threads"_a, "cells"_a = py::none(), "probes"_a = py::none());
   module.def("local_predictors", &predictors, "queries"_a, "references"_a, "is_kernel"_a, "links"_a,
              "ridge"_a, "most_links"_a, "threads"_a);
   module.def("link_lengths", &link_lengths);

@@ -9,13 +9,15 @@ namespace {
 class Sweeps {
  public:
   Sweeps(const Context& context, const ConceptProblem& problem)
-      : context_(context),
-        problem_(problem),
-        diagonal_(problem.penalty.diagonal()),
-        earlier_(
-            select_links(context, problem.penalty, [](Index i, Index j, double) { return j < i; })),
-        later_(select_links(context, problem.penalty,
-                            [](Index i, Index j, double) { return j > i; })) {}
+      : context_(context), problem_(problem), diagonal_(problem.penalty.diagonal()) {
+    const Graph& m = problem.penalty;
+    const ShortIndex *starts = m.outerIndexPtr(), *columns = m.innerIndexPtr();
+    for (Index i = 0; i < m.rows(); ++i) {
+      const auto [low, high] = std::equal_range(columns + starts[i], columns + starts[i + 1], i);
+      earlier_ends_.push_back(low - columns);
+      later_starts_.push_back(high - columns);
+    }
+  }
 
   // Sweeps until one gains little. Changes spread slowly along a graph, so each sweep starts ahead
   // of the last result, by Nesterov's momentum k/(k + 3). If that raises the objective, the sweep
@@ -27,7 +29,7 @@ class Sweeps {
     constexpr double kStalledWithGraph = 1e-4, kStalledWithoutGraph = 1e-2;
     // An iteration holds several sweeps, so each is held to a part of its tolerance.
     constexpr double kSweepsPerTolerance = 5;
-    const double stalled = earlier_.nonZeros() ? kStalledWithGraph : kStalledWithoutGraph;
+    const double stalled = problem_.penalty.nonZeros() ? kStalledWithGraph : kStalledWithoutGraph;
     const Dense fit_linear = problem_.groups.collapse(context_, f.kw);
     Dense other = f.z;
     double gained = 0;
@@ -52,6 +54,8 @@ class Sweeps {
     constexpr Index kBlock = 256;
     const Index k = z.cols();
     const double stiffness = problem_.stiffness;
+    const Graph& m = problem_.penalty;
+    const ShortIndex* starts = m.outerIndexPtr();
     const Dense identity = Dense::Identity(k, k);
     RowStep step(stiffness > 0 ? gram + stiffness * (overlaps(z) - identity) : gram, stiffness);
     Dense from_later(std::min(kBlock, z.rows()), k);
@@ -59,9 +63,10 @@ class Sweeps {
     for (Index first = 0; first < z.rows(); first += kBlock) {
       context_.check_interrupt();
       const Index size = std::min(kBlock, z.rows() - first);
-      multiply_rows<double>(later_, first, z, from_later.topRows(size));
+      multiply_spans<double>(m, &later_starts_[first], starts + first + 1, z,
+                             from_later.topRows(size));
       for (Index i = first; i < first + size; ++i) {
-        multiply_rows<double>(earlier_, i, z, from_earlier);
+        multiply_spans<double>(m, starts + i, &earlier_ends_[i], z, from_earlier);
         linear = fit_linear.row(i) - from_earlier - from_later.row(i - first);
         if (i >= problem_.held)
           step.improve_counted(problem_.groups.sizes()[i], diagonal_[i], linear, &z(i, 0));
@@ -86,8 +91,8 @@ class Sweeps {
 
   const Context& context_;
   const ConceptProblem& problem_;
-  Vector<double> diagonal_;  // of the penalty
-  Graph earlier_, later_;    // its two triangles
+  Vector<double> diagonal_;                              // of the penalty
+  std::vector<ShortIndex> earlier_ends_, later_starts_;  // of each row's parts beside it
 };
 
 }  // namespace

@@ -70,7 +70,7 @@ Trial try_metric(const Context& context, Gram gram, const TrialOptions& options)
     whiten(context, gram, options.ridge);
     centre(gram);
   }
-  const Graph links = nearest_links(gram, options.weighting.neighbours);
+  Graph links = nearest_links(gram, options.weighting.neighbours);
   const Graph graph = affinity(context, links, Graph(), options.weighting);
   const double trace = gram.trace();
   return {measure_cut(graph, quick_cuts(context, graph, {k}, 0).labels[0], k),

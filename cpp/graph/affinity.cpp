@@ -34,16 +34,19 @@ Link link_of_rank(const Graph& links, Index i, Index rank) {
   return row[before];
 }
 
-std::vector<Link> links_of_rank(const Graph& links, Index rank) {
+std::vector<Link> links_of_rank(const Context& context, const Graph& links, Index rank) {
   std::vector<Link> found(links.rows());
-  for (Index i = 0; i < links.rows(); ++i) found[i] = link_of_rank(links, i, rank);
+  const double work = 2 * kScalarCost * links.nonZeros();
+  parallel_blocks(context, links.rows(), 512, work, [&](Index first, Index size) {
+    for (Index i = first; i < first + size; ++i) found[i] = link_of_rank(links, i, rank);
+  });
   return found;
 }
 
-double typical_length(const Graph& links) {
+double typical_length(const Context& context, const Graph& links) {
   constexpr Index kRank = 5;
   std::vector<double> lengths;
-  for (const auto& [length, column] : links_of_rank(links, kRank)) {
+  for (const auto& [length, column] : links_of_rank(context, links, kRank)) {
     if (length > 0) lengths.push_back(length);
   }
   if (lengths.empty()) return 1;
@@ -54,18 +57,25 @@ double typical_length(const Graph& links) {
 
 }  // namespace
 
-Graph affinity(const Context& context, const Graph& links, const Graph& bridges,
-               const Weighting& weighting) {
+Graph affinity(const Context& context, Graph& links, Graph bridges, const Weighting& weighting) {
   constexpr double kWeakest = 1e-8;  // the weakest link that the eigensolver can tell from none
-  const double typical = typical_length(links);
-  const auto weigh = [&](Graph graph) {
-    graph.coeffs() = (-weighting.power * (1 + graph.coeffs() / typical).log()).exp().max(kWeakest);
-    return graph;
+  const double typical = typical_length(context, links);
+  const auto weigh = [&](Graph& graph) {
+    const Index count = graph.nonZeros();
+    parallel_blocks(context, count, 1 << 13, 4 * kScalarCost * count, [&](Index first, Index size) {
+      auto part = graph.coeffs().segment(first, size);
+      part = (-weighting.power * (1 + part / typical).log()).exp().max(kWeakest);
+    });
   };
-  const std::vector<Link> last = links_of_rank(links, weighting.neighbours);
-  Graph out = weigh(select_links(
-      context, links, [&](Index i, Index j, double length) { return Link(length, j) <= last[i]; }));
-  if (bridges.nonZeros()) out = out + weigh(bridges);
+  const std::vector<Link> last = links_of_rank(context, links, weighting.neighbours);
+  Graph& out = links;
+  out.prune([&](Index i, Index j, double length) { return Link(length, j) <= last[i]; });
+  weigh(out);
+  if (bridges.nonZeros()) {
+    weigh(bridges);
+    Graph(out + bridges).swap(out);
+  }
+  require_short_indices(2 * out.nonZeros() + out.rows());
   const Graph in = out.transpose();
 
   Graph both(out.rows(), out.cols());

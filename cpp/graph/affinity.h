@@ -14,9 +14,8 @@ struct Weighting {
 };
 
 // `links` and `bridges` hold squared distances. Bridges are all kept. A node that is left without a
-// link gets one to itself.
-Graph affinity(const Context& context, const Graph& links, const Graph& bridges,
-               const Weighting& weighting);
+// link gets one to itself. `links` is overwritten.
+Graph affinity(const Context& context, Graph& links, Graph bridges, const Weighting& weighting);
 
 struct Cut {
   double leak;        // the share of a cluster's weight that leaves it, as a mean over the clusters

@@ -1,7 +1,7 @@
 #include "graph/coarsen.h"
 
 #include <cmath>
-#include <utility>
+#include <numeric>
 
 namespace viewfold {
 
@@ -50,30 +50,21 @@ Graph indicator(const Indices& groups, Index count) {
   return matrix;
 }
 
-// Written out because Eigen's general product is several times slower, and cannot be interrupted.
 Graph merge_nodes(const Context& context, const Graph& graph, const Graph& groups) {
-  const Graph members = groups.transpose();
-  Graph merged(groups.cols(), groups.cols());
-  merged.reserve(graph.nonZeros());
-  Indices linked, seen_by(merged.rows(), -1);
-  std::vector<double> sums(merged.rows(), 0);
-  for (Index group = 0; group < merged.rows(); ++group) {
-    if (group % 1024 == 0) context.check_interrupt();
-    linked.clear();
-    for (Graph::InnerIterator member(members, group); member; ++member) {
-      for (Graph::InnerIterator link(graph, member.col()); link; ++link) {
-        const Index other = groups.innerIndexPtr()[link.col()];
-        if (std::exchange(seen_by[other], group) != group) linked.push_back(other);
-        sums[other] += link.value();
-      }
-    }
-    std::sort(linked.begin(), linked.end());
-    merged.startVec(group);
-    for (const Index other : linked)
-      merged.insertBack(group, other) = std::exchange(sums[other], 0);
+  return sparse_product(context, groups.transpose(), graph, groups.cols(), groups.innerIndexPtr());
+}
+
+Indices coarse_nodes(const Context& context, Graph& affinity, Index most) {
+  Indices nodes(affinity.rows());
+  std::iota(nodes.begin(), nodes.end(), 0);
+  while (affinity.rows() > most) {
+    const Graph groups = group_nodes(normalise(affinity));
+    if (groups.cols() > kMostCoarseShare * groups.rows()) break;
+    for (Index& node : nodes) node = groups.innerIndexPtr()[node];
+    if (groups.cols() <= most) break;
+    merge_nodes(context, affinity, groups).swap(affinity);
   }
-  merged.finalize();
-  return merged;
+  return nodes;
 }
 
 }  // namespace viewfold

@@ -21,4 +21,8 @@ Graph indicator(const Indices& groups, Index count);
 // PᵀSP for an indicator matrix P: the graph between groups of nodes.
 Graph merge_nodes(const Context& context, const Graph& graph, const Graph& groups);
 
+// Each node's group, after as many rounds of `group_nodes` as it takes to leave `most`, or to
+// stall. It overwrites the affinity.
+Indices coarse_nodes(const Context& context, Graph& affinity, Index most);
+
 }  // namespace viewfold

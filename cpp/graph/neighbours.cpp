@@ -11,29 +11,29 @@ Neighbours scan_neighbours(const Context& context, const Metric& metric, Index c
   return lists.finish(context);
 }
 
-Neighbours rank_candidates(const Context& context, const Metric& metric, In<std::int64_t> pairs,
-                           Index count) {
-  Shortlists lists(metric, count);
-  for (Index i = 0; i < pairs.rows(); ++i) {
-    if (i % 4096 == 0) context.check_interrupt();
-    lists.offer(pairs(i, 0), pairs(i, 1));
-  }
-  return lists.finish(context);
-}
-
 template <typename T>
 Neighbours find_neighbours(const Context& context, const Rows<T>& queries,
-                           const Rows<T>& references, const Metric& metric, Index count) {
+                           const Rows<T>& references, const Metric& metric, Index count,
+                           const Cells* cells) {
   // Building the panels costs as much as scanning the references for a few queries.
-  if (queries.count <= 4) return scan_neighbours(context, metric, count);
+  if (queries.count <= 4 && !cells) return scan_neighbours(context, metric, count);
   Shortlists lists(metric, count);
-  search_tiles(context, queries, references, metric.same, lists);
+  with_team(context, metric.cost * queries.count * references.count / (cells ? cells->count : 1),
+            [&] {
+              if (!cells) return search_tiles(context, queries, references, metric.same, lists);
+              search_cells(context, queries, references, *cells, lists);
+              for (Index i = 0; i < queries.count; ++i) {
+                if (!lists.restart_if_short(i)) continue;
+                context.check_interrupt();
+                for (Index j = 0; j < references.count; ++j) lists.offer(i, j);
+              }
+            });
   return lists.finish(context);
 }
 
 #define VIEWFOLD_INSTANTIATE(T)                                                          \
   template Neighbours find_neighbours<T>(const Context&, const Rows<T>&, const Rows<T>&, \
-                                         const Metric&, Index);
+                                         const Metric&, Index, const Cells*);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
 #undef VIEWFOLD_INSTANTIATE

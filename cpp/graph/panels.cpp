@@ -55,17 +55,17 @@ Layout choose_layout(const Rows<T>& rows) {
 }
 
 template <typename T>
-Panel::Panel(const Rows<T>& rows, Index first, Index size, const Layout& layout,
+Panel::Panel(const Rows<T>& rows, std::vector<Index> samples, const Layout& layout,
              Mapped<float> storage)
-    : first_(first), dense_(storage), lengths_(size) {
+    : samples_(std::move(samples)), dense_(storage), lengths_(samples_.size()) {
   Index listed = 0;
   if (rows.sparse()) {
     listed = fill_sparse(rows, layout);
   } else {
     fill_dense(rows, layout);
   }
-  for (Index i = 0; rows.unknown && i < size; ++i) {
-    lengths_[i] += static_cast<float>(rows.unknown[first + i] * layout.scale * layout.scale);
+  for (Index i = 0; rows.unknown && i < size(); ++i) {
+    lengths_[i] += static_cast<float>(rows.unknown[sample(i)] * layout.scale * layout.scale);
   }
   // A sum of m terms is off by at most m·ε/2 of the sum of their sizes, and 2|a|·|b| ≤ ‖a‖² + ‖b‖².
   // `multiply` adds up partial sums of 256 terms. The constants cover conversions and underflow.
@@ -76,12 +76,14 @@ Panel::Panel(const Rows<T>& rows, Index first, Index size, const Layout& layout,
 
 template <typename T>
 void Panel::fill_dense(const Rows<T>& rows, const Layout& layout) {
-  constexpr Index kGroup = 16;
+  constexpr Index kGroup = 16, kAhead = 8;
+  const Index ahead = std::min<Index>(rows.width(), 128);
   Workspace<float> group(kGroup, rows.width());
   for (Index start = 0; start < size(); start += kGroup) {
     const Index height = std::min(kGroup, size() - start);
     for (Index i = 0; i < height; ++i) {
-      const T* x = rows.dense_row(first_ + start + i);
+      if (start + i + kAhead < size()) rows.prefetch(sample(start + i + kAhead), 0, ahead);
+      const T* x = rows.dense_row(sample(start + i));
       const double *centre = layout.centre.data(), scale = layout.scale;
       float* out = &group(i, 0);
       for (Index j = 0; j < rows.width(); ++j)
@@ -102,7 +104,7 @@ Index Panel::fill_sparse(const Rows<T>& rows, const Layout& layout) {
     const Index before = listed.size();
     double length = 0;
     dense = -layout.centre;
-    rows.for_each_stored(first_ + i, [&](Index, Index j, double x) {
+    rows.for_each_stored(sample(i), [&](Index, Index j, double x) {
       if (layout.slots[j] >= 0) {
         dense[layout.slots[j]] += x;
       } else {
@@ -154,7 +156,7 @@ void Panel::products(const Context& context, const Panel& other, Out<float> out)
 
 #define VIEWFOLD_INSTANTIATE(T)                     \
   template Layout choose_layout<T>(const Rows<T>&); \
-  template Panel::Panel(const Rows<T>&, Index, Index, const Layout&, Mapped<float>);
+  template Panel::Panel(const Rows<T>&, std::vector<Index>, const Layout&, Mapped<float>);
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
 #undef VIEWFOLD_INSTANTIATE

@@ -20,11 +20,12 @@ Layout choose_layout(const Rows<T>& references);
 
 class Panel {
  public:
-  // Samples [first, first + size). `storage` has a row for each dense column.
+  // Of these samples. `storage` has a row for each dense column.
   template <typename T>
-  Panel(const Rows<T>& rows, Index first, Index size, const Layout& layout, Mapped<float> storage);
+  Panel(const Rows<T>& rows, std::vector<Index> samples, const Layout& layout,
+        Mapped<float> storage);
 
-  Index first() const { return first_; }
+  Index sample(Index i) const { return samples_[i]; }
   Index size() const { return lengths_.size(); }
 
   // Squared lengths, and each sample's share of the error of ‖a‖² + ‖b‖² − 2 a·b in floats.
@@ -45,7 +46,7 @@ class Panel {
   template <typename T>
   Index fill_sparse(const Rows<T>& rows, const Layout& layout);
 
-  Index first_;
+  std::vector<Index> samples_;
   Mapped<float> dense_;  // transposed: a column for each sample
   std::vector<Index> columns_, starts_;
   std::vector<Entry> entries_;  // those of columns_[c] are [starts_[c], starts_[c + 1])

@@ -28,8 +28,8 @@ Vector<double> predictor(const Context& context, const Vector<double>& to,
 
 void fit_local_predictors(const Context& context, const Metric& metric, double ridge, Index most,
                           Graph& links) {
-  const std::int64_t *starts = links.outerIndexPtr(), *columns = links.innerIndexPtr();
-  const double degree = 1.0 + links.nonZeros() / std::max<Index>(links.rows(), 1);
+  const ShortIndex *starts = links.outerIndexPtr(), *columns = links.innerIndexPtr();
+  const double degree = 1.0 + std::min(most, links.nonZeros() / std::max<Index>(links.rows(), 1));
   const double row_work = degree * degree * (metric.cost + degree);
   const Index block = static_cast<Index>(std::clamp(2e7 / row_work, 1.0, 64.0));
   parallel_blocks(context, links.rows(), block, links.rows() * row_work,
@@ -40,7 +40,7 @@ void fit_local_predictors(const Context& context, const Metric& metric, double r
                     for (Index i = first; i < first + size; ++i) {
                       nearest.clear();
                       for (Index at = starts[i]; at < starts[i + 1]; ++at) {
-                        nearest.emplace_back(metric.to(i, columns[at]), at);
+                        nearest.emplace_back(links.valuePtr()[at], at);
                         links.valuePtr()[at] = 0;
                       }
                       const Index p = std::min<Index>(most, nearest.size());
@@ -49,7 +49,7 @@ void fit_local_predictors(const Context& context, const Metric& metric, double r
                       to.resize(p);
                       among.setZero(p, p);
                       for (Index a = 0; a < p; ++a) {
-                        to[a] = nearest[a].first;
+                        to[a] = metric.to(i, columns[nearest[a].second]);
                         for (Index b = 0; b < a; ++b) {
                           among(a, b) = among(b, a) =
                               metric.among(columns[nearest[a].second], columns[nearest[b].second]);

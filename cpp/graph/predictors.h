@@ -12,7 +12,7 @@ namespace viewfold {
 //     argmin gᵀ(C + ridge · mean(diag C) · I) g  subject to  Σ g = 1,
 //
 // where C is the Gram matrix of the neighbours less the query. A row with more than `most` links
-// uses the nearest ones, and its other weights are zero.
+// uses those of the least values, and its other weights are zero.
 void fit_local_predictors(const Context& context, const Metric& metric, double ridge, Index most,
                           Graph& links);
 

@@ -23,7 +23,8 @@ class Shortlists {
       : metric_(metric),
         count_(count),
         room_(count + kSpare),
-        entries_(metric.queries * room_),
+        storage_(metric.queries * room_ * sizeof(Entry)),
+        entries_(static_cast<Entry*>(storage_.start())),
         sizes_(metric.queries, 0),
         limits_(metric.queries, std::numeric_limits<double>::infinity()) {}
 
@@ -47,6 +48,12 @@ class Shortlists {
   void offer(Index query, Index reference) {
     const double distance = rounded(metric_.to(query, reference));
     offer(query, reference, distance, distance);
+  }
+
+  // Empties a list that is not full yet, and says so.
+  bool restart_if_short(Index query) {
+    if (sizes_[query] < count_) sizes_[query] = 0;
+    return sizes_[query] == 0;
   }
 
   Neighbours finish(const Context& context) {
@@ -106,7 +113,8 @@ class Shortlists {
 
   const Metric& metric_;
   Index count_, room_;
-  std::vector<Entry> entries_;
+  Memory storage_;
+  Entry* entries_;
   std::vector<Index> sizes_;
   std::vector<double> limits_;
 };

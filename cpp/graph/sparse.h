@@ -3,21 +3,30 @@
 
 #include <Eigen/SparseCore>
 #include <cstdint>
+#include <limits>
+#include <stdexcept>
 
 #include "linalg/matrix.h"
 #include "parallel/parallel.h"
 
 namespace viewfold {
 
+// Graphs are most of a large fit's memory and traffic, so their indices are short.
+using ShortIndex = std::int32_t;
 template <typename T>
-using Sparse = Eigen::SparseMatrix<T, Eigen::RowMajor, std::int64_t>;
+using Sparse = Eigen::SparseMatrix<T, Eigen::RowMajor, ShortIndex>;
 using Graph = Sparse<double>;
 using Indices = std::vector<Index>;
 
+inline void require_short_indices(Index count) {
+  if (count > std::numeric_limits<ShortIndex>::max())
+    throw std::length_error("a sparse matrix must have under 2³¹ entries. Use fewer samples.");
+}
+
 // A copy of CSR arrays. Eigen's own would grow the matrix entry by entry.
-template <typename T>
-Sparse<T> to_sparse(Index rows, Index cols, const std::int64_t* starts, const std::int64_t* columns,
-                    const T* values) {
+template <typename T, typename I>
+Sparse<T> to_sparse(Index rows, Index cols, const I* starts, const I* columns, const T* values) {
+  require_short_indices(std::max<Index>({rows, cols, starts[rows]}));
   Sparse<T> matrix(rows, cols);
   matrix.resizeNonZeros(starts[rows]);
   std::copy_n(starts, rows + 1, matrix.outerIndexPtr());
@@ -25,6 +34,10 @@ Sparse<T> to_sparse(Index rows, Index cols, const std::int64_t* starts, const st
   std::copy_n(values, starts[rows], matrix.valuePtr());
   return matrix;
 }
+
+// a b P, where P has a 1 at (j, columns[j]) and `width` columns. Without `columns` it is a b.
+Graph sparse_product(const Context& context, const Graph& a, const Graph& b, Index width,
+                     const ShortIndex* columns = nullptr);
 
 // The links for which keep(row, column, value) holds.
 template <typename Keep>
@@ -45,6 +58,11 @@ Graph select_links(const Context& context, const Graph& graph, const Keep& keep)
 // out = rows [first, first + out.rows()) of a b, on the calling thread. `a` must be compressed.
 template <typename T>
 void multiply_rows(const Sparse<T>& a, Index first, In<T> b, Out<T> out);
+
+// The same with only the entries [starts[i], ends[i]) of row i of `out`.
+template <typename T>
+void multiply_spans(const Sparse<T>& a, const ShortIndex* starts, const ShortIndex* ends, In<T> b,
+                    Out<T> out);
 
 // out = a b
 template <typename T>

@@ -14,6 +14,7 @@ from viewfold._classify.view_features import ViewFeatures
 from viewfold._cluster.affinity import Weighting
 from viewfold._cluster.factorize import Objective
 from viewfold._cluster.groups import Groups
+from viewfold._cluster.inverted_file import InvertedFile
 from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._cluster.start import Factors
@@ -224,7 +225,8 @@ def nearest_neighbours(
     is_kernel: bool,
     count: int,
     threads: int,
-    candidates: ndarray | None = None,
+    cells: InvertedFile | None = None,
+    probes: ndarray | None = None,
 ) -> Neighbours: ...
 def local_predictors(
     queries: Rows | None,
@@ -236,7 +238,8 @@ def local_predictors(
     threads: int,
 ) -> ndarray: ...
 def link_lengths(rows: Rows, is_kernel: bool, links: Any, threads: int, /) -> ndarray: ...
-def affinity(links: Any, bridges: Any, weighting: Weighting, /) -> Csr: ...
+def affinity(links: Any, bridges: Any, weighting: Weighting, threads: int, /) -> Csr: ...
+def coarse_nodes(affinity: Any, most: int, threads: int, /) -> ndarray: ...
 def measure_cuts(affinity: Any, partitions: ndarray, n_clusters: int, /) -> Cuts: ...
 def try_metrics(
     grams_and_ridges: list[tuple[ndarray, float]],

@@ -105,7 +105,7 @@ def test_ctrl_c_stops_the_core_and_keeps_the_last_fit(phase, monkeypatch):
     X, y = blobs()
     model, original, finished = fit(LRCF, X, y), getattr(core, phase), []
     rng = np.random.default_rng(0)
-    shape = {"nearest_neighbours": (60_000, 60), "factorize": (300, 9)}.get(phase, (6000, 2))
+    shape = {"nearest_neighbours": (16_000, 400), "factorize": (300, 9)}.get(phase, (6000, 2))
 
     def interrupted(*args):
         signal.setitimer(signal.ITIMER_REAL, 0.02)
@@ -192,15 +192,22 @@ BAD_FACTORS = [
     *(Factors(GROUPS, FACTOR, z) for z in (FACTOR[:5], FACTOR[:, :1])),
 ]
 SETTINGS = SimpleNamespace(solver="coordinate", tol=0.0, max_iter=1, threads=1)
+
+
+def cells(bounds, members=range(6)):
+    return SimpleNamespace(bounds=bounds, members=members)
+
+
 # For each function, good arguments, and bad values for some of their positions.
 CALLS = {
     "nearest_neighbours": (
-        [None, ROWS, False, 2, 1, None],
+        [None, ROWS, False, 2, 1, cells([0, 2, 6]), np.array([[0, 1]] * 6)],
         {
             0: [FACTOR, sparse.csr_array(ROWS)],
             2: [True],
             3: [0, 6],
-            5: [[[0, 6]], [[-1, 0]], [0, 1], [[0, 1]]],
+            5: [cells([0, 2, 7]), cells([0, 7, 6]), cells([0, 2, 6], np.arange(6) + 1)],
+            6: [None, *map(np.array, ([[0, 2]] * 6, [[0, -1]] * 6, [[0, 1]] * 5))],
         },
     ),
     "local_predictors": ([None, ROWS, False, ring(), 0.1, 5, 1], {3: BAD_GRAPHS, 4: [0], 5: [0]}),
@@ -221,9 +228,10 @@ CALLS = {
         [ring(), FACTOR, 0.1, 1],
         {0: BAD_AFFINITIES, 1: [FACTOR[:5], FACTOR * np.nan], 2: [0]},
     ),
+    "coarse_nodes": ([ring(), 2, 1], {0: BAD_AFFINITIES[:-2]}),
     "link_lengths": ([ROWS, False, ring(), 1], {1: [True], 2: BAD_GRAPHS}),
     "affinity": (
-        [ring(), ring(), Weighting(2, 1, 1)],
+        [ring(), ring(), Weighting(2, 1, 1), 1],
         {
             0: BAD_AFFINITIES,
             1: [*BAD_AFFINITIES, ring()[:5, :5]],

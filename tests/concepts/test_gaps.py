@@ -47,7 +47,7 @@ def test_a_guess_is_the_mean_of_the_nearest_donors():
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("shape", [(3000, 2), (300, 20)], ids=["tree", "tiles"])
+@pytest.mark.parametrize("shape", [(3000, 2), (300, 20)], ids=["narrow", "wide"])
 def test_unknown_length_adds_to_every_distance(shape, store):
     rng = np.random.default_rng(0)
     values, unknown = rng.normal(size=shape), rng.exponential(size=(shape[0], 1)) ** 3

@@ -103,6 +103,24 @@ def test_a_table_that_is_reduced_in_blocks_gives_the_same_fit(monkeypatch):
     assert_close(model.fit(X, y).predict_proba(X), wanted, 1e-4)
 
 
+@pytest.mark.parametrize("n_noisy", [0, 5])
+def test_repeated_values_of_a_view_do_not_use_up_its_landmarks(n_noisy):
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(150, size=5000)
+    X = np.hstack([np.eye(150)[kinds], rng.normal(size=(5000, n_noisy))])
+    y, widths = rng.integers(3, size=150)[kinds], [150, n_noisy][: 1 + bool(n_noisy)]
+    assert LWDR(widths, kernel="rbf").fit(X[:2500], y[:2500]).score(X[2500:], y[2500:]) == 1
+
+
+@pytest.mark.parametrize("n", [400, 1500])
+@pytest.mark.parametrize(("unit", "weight"), [(1e20, 1), (1e-25, 1), (1, 1e6)])
+def test_extreme_units_and_one_huge_weight_leave_it_ahead_of_the_linear_model(n, unit, weight):
+    (X, y), model = folded(n + 1000), LWDR(kernel="rbf", scaling=None)
+    weights = np.r_[weight, np.ones(n - 1)]
+    linear = LWDR().fit(X[:n], y[:n], weights).score(X[n:], y[n:])
+    assert model.fit(unit * X[:n], y[:n], weights).score(unit * X[n:], y[n:]) > linear + 0.05
+
+
 def test_a_rare_class_gets_landmarks():
     rng = np.random.default_rng(0)
     y = np.r_[np.zeros(30_000, int), np.ones(30, int)]

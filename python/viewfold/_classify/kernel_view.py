@@ -58,7 +58,9 @@ class KernelView:
         if not kernel.is_named:
             return cls(kernel, view, own, basis)
 
-        scaled = replace(rows, values=basis)
+        # One very heavy row would leave the kernel too narrow to reach from any other to the next.
+        heaviest = MOST_COPIES * max(np.median(rows.weights), 1)
+        scaled = replace(rows, values=basis, weights=rows.weights.clip(max=heaviest))
         moments = core.column_moments(scaled, None, threads)
         kernel = kernel.with_default_width(moments.variance.sum())
         if not is_sparse:
@@ -75,9 +77,9 @@ class KernelView:
         """In `dtype`, if the kernel is named and its width lets that be safe."""
         if dtype is np.float64 or not self.kernel.is_named:
             return self
-        squares = core.scan_rows(self.basis, False, 1).squared_lengths
+        variance = core.scan_rows(self.basis, False, 1).squared_lengths.mean()
         low, high = _SINGLE_PRECISION_WIDTHS
-        is_safe = low < self.kernel.params["gamma"] * squares.mean() < high
+        is_safe = low < self.kernel.params["gamma"] * variance < high and 1e-20 < variance < 1e20
         return replace(self, basis=self.basis.astype(dtype)) if is_safe else self
 
     def gram(

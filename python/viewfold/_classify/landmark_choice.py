@@ -6,6 +6,7 @@ of the landmarks, which are drawn mostly from them, as an SVM's support vectors 
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.routes import FEWER_LANDMARKS, is_exact, landmark_budget
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import subsample
+from viewfold._classify.subsample import rehashed, subsample
 from viewfold._classify.summary import Summary
 from viewfold._classify.trials import ridge_trial, rows_for_trial
 from viewfold._data.kernels import Expansion
@@ -37,13 +38,10 @@ _TRIED_A_RANK = 8
 _RIDGE = 0.1
 # The rows on which a kernel's mean and variance are measured.
 _TYPICAL_ROWS = 256
-# What an entry of a sparse row costs, in those of a dense one.
-_SPARSE_COST = 16
 # A landmark is dropped if the others explain all but this share of the kernel's variance in it.
 _REDUNDANT = 1e-6
 # Added to the odds of each row, as a share of their mean, so that easy rows have a chance too.
 _EVEN_CHANCE = 0.05
-_SPREADER = 0x9E3779B97F4A7C15  # an odd multiplier, which makes new hashes from the rows' own
 
 
 def landmark_pool(batches: Iterable[Samples], settings: Settings) -> Samples:
@@ -81,14 +79,15 @@ def choose_landmarks(
         shares *= min(total, landmark_budget(n_rows)) / (shares.sum() or 1)
         counts = dict(zip(seen, np.maximum(shares, _FEWEST_A_VIEW).astype(int), strict=True))
         useful = sum(min(count, 2 * ranks[view]) for view, count in counts.items())
-        if is_exact(n_rows, useful, settings, sum(map(_pair_work, trial.kernel_views))):
+        if is_exact(n_rows, useful, settings):
             return None
     size = kernel_size(rows.weights, n_rows)
     maps = {}
     for view, count in counts.items():
         whole = KernelView.of(settings.kernels[view], view, rows, scaling, threads)
-        has, count = rows.present[:, view], min(count, _TRIED_A_RANK * ranks[view])
-        maps[view] = _map(whole, rows.keys[has], odds[has], count, size, threads, dtype)
+        count = min(count, _TRIED_A_RANK * ranks[view])
+        draw = _draw(rows.having(view), odds[rows.present[:, view]], count, threads)
+        maps[view] = _map(whole, draw, size, threads, dtype)
     return Landmarks(settings, scaling, maps, dtype)
 
 
@@ -106,11 +105,6 @@ def _difficulty(trial: Problem, rows: Samples) -> tuple[np.ndarray, float, np.nd
     return odds + _EVEN_CHANCE * odds.mean() + 1e-30, is_hard.mean(), solution.view_weights
 
 
-def _pair_work(trial: KernelView) -> float:
-    n, width = trial.basis.shape
-    return min(_SPARSE_COST * trial.basis.size / n, width)  # a sparse size is of stored entries
-
-
 def _low_ranks(trial: Problem) -> dict[int, int]:
     """By view, the rank of each kernel on which even the trial's rows are mostly redundant."""
     ranks, threads = {}, trial.settings.threads
@@ -123,29 +117,33 @@ def _low_ranks(trial: Problem) -> dict[int, int]:
     return ranks
 
 
-def _map(
-    whole: KernelView,
-    keys: np.ndarray,
-    odds: np.ndarray,
-    count: int,
-    size: float,
-    threads: int,
-    dtype: type,
-) -> KernelView:
-    """With up to `count` landmarks from the basis. The draw does not depend on the rows' order."""
-    hashes = keys * np.uint64(pow(_SPREADER, whole.view + 1, 2**64)) >> np.uint64(11)
-    waits = -np.log((hashes + 0.5) / 2**53)
-    typical = replace(whole, basis=whole.basis[waits.argsort()[:_TYPICAL_ROWS]])
-    basis, kernel = whole.basis[(waits / odds).argsort()[:count]], whole.kernel
+class _Draw(NamedTuple):
+    candidates: np.ndarray
+    typical: np.ndarray
+    copies: np.ndarray  # of each typical row
 
-    n, what = typical.basis.shape[0], f"The kernel of {basis.shape[0]:,} landmarks"
+
+def _draw(view: Samples, odds: np.ndarray, count: int, threads: int) -> _Draw:
+    """Rows that differ in this view. The draw is by their hashes, and so not by their order."""
+    keys = core.scan_rows(view.values, True, threads).keys
+    keys, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    waits = -np.log(((rehashed(keys) >> np.uint64(11)) + 0.5) / 2**53)
+    candidates = (waits / np.bincount(kinds, odds)).argsort()[:count]
+    typical = waits.argsort()[:_TYPICAL_ROWS]
+    return _Draw(firsts[candidates], firsts[typical], np.bincount(kinds)[typical])
+
+
+def _map(whole: KernelView, draw: _Draw, size: float, threads: int, dtype: type) -> KernelView:
+    """With the candidates that are not redundant as its landmarks."""
+    typical, kernel = replace(whole, basis=whole.basis[draw.typical]), whole.kernel
+    basis, n = whole.basis[draw.candidates], len(draw.typical)
+    what = f"The kernel of {basis.shape[0]:,} landmarks"
     require_memory(Need(32 * basis.shape[0] ** 2, what, FEWER_LANDMARKS))
-    gain = typical.gram(np.ones(n), size, np.empty((n, n)), threads).gain
+    gain = typical.gram(draw.copies, size, np.empty((n, n)), threads).gain
     least = _REDUNDANT * size / (gain or size)
-    found = core.independent_rows(
-        kernel.matrix(basis, threads, np.empty((basis.shape[0],) * 2)), least, threads
-    )
+    found = core.independent_rows(kernel.matrix(basis, threads), least, threads)
     chosen = replace(whole, basis=basis[found.rows]).in_precision(dtype)
     chosen = chosen.with_coefficients(np.sqrt(gain) * found.inverse_root, np.zeros(len(found.rows)))
     columns = Expansion(chosen.basis, Scaling(None, (False,)), chosen.mixtures, chosen.offset)
-    return replace(chosen, offset=kernel.product(typical.basis, columns, threads).mean(0, float))
+    means = np.average(kernel.product(typical.basis, columns, threads), 0, draw.copies)
+    return replace(chosen, offset=means)

@@ -18,6 +18,9 @@ _TRIALS = 3
 _FEWER_FEATURES = "Reduce the features, for example with TruncatedSVD, or use fewer samples."
 # Kernels on up to this many rows are exact.
 ALWAYS_EXACT = 400
+# So are those on few rows for their columns, which spread in more directions than landmarks could
+# span, while their matrices are no larger than this.
+_ROWS_A_COLUMN, _MOST_EXACT_ENTRIES = 6, 5e7
 # The most landmarks of all views: so many times the root of the rows, up to a limit.
 _LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 5120
 # Unless landmarks are asked for, an exact fit is worth this many times their work.
@@ -41,19 +44,16 @@ def most_landmarks(n_rows: int, n_classes: int, settings: Settings) -> int:
     return most
 
 
-def is_exact(n: int, n_landmarks: float, settings: Settings, pair_work: float = 0) -> bool:
-    """Whether so many landmarks in all would save too little on `n` rows.
-
-    `pair_work` is the multiply-adds of all kernels between two rows.
-    """
-    if n <= (settings.n_landmarks or ALWAYS_EXACT):
+def is_exact(n: int, n_landmarks: float, settings: Settings) -> bool:
+    """Whether so many landmarks in all would save too little on `n` rows, or lose too much."""
+    views, asked = settings.views, settings.n_landmarks
+    columns = views.widths[list(settings.kernels)].sum()
+    is_wide = n <= _ROWS_A_COLUMN * columns and len(views) * n * n <= _MOST_EXACT_ENTRIES
+    if n <= (asked or ALWAYS_EXACT) or (is_wide and not asked):
         return True
-    width = n_landmarks + np.delete(settings.views.widths, list(settings.kernels)).sum()
-    factorising = (_FACTORISATIONS + 2) / 6
-    exact = n * n * (pair_work / 2 + factorising * n)
-    low_rank = n * pair_work * n_landmarks / len(settings.kernels)
-    low_rank += width**2 * (0.75 * n + factorising * width)
-    return bool(exact <= low_rank * (1 if settings.n_landmarks else _WORTH_OF_EXACT))
+    width, factorising = float(n_landmarks + views.width - columns), (_FACTORISATIONS + 2) / 6
+    low_rank = width**2 * (0.75 * n + factorising * width)
+    return factorising * n**3 <= low_rank * (1 if asked else _WORTH_OF_EXACT)
 
 
 def table_rows(n_rows: int, n_classes: int, width: int) -> int:

@@ -29,6 +29,19 @@ def with_odds(rows: Samples) -> Samples:
     return replace(rows, keys=keys, odds=rows.weights / rows.weights.clip(1, MOST_COPIES))
 
 
+def rehashed(keys: np.ndarray) -> np.ndarray:
+    """For a draw that is independent of those before. The multiplier is odd, so none collide."""
+    return keys * np.uint64(0x9E3779B97F4A7C15)
+
+
+def in_proportion(rows: Samples) -> Samples:
+    """Ready for a draw that is up to half of complete rows, and stands for all rows alike."""
+    if (is_whole := rows.present.all(axis=1)).all() or not is_whole.any():
+        return rows
+    favour = np.where(is_whole, max(1 / is_whole.mean() - 1, 1), 1)
+    return replace(rows, keys=rehashed(rows.keys), odds=favour * rows.odds)
+
+
 def subsample(
     batches: Iterable[Samples], threads: int, limit: int | None = None, size: int = MOST_PROBES
 ) -> Samples:

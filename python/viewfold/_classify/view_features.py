@@ -16,7 +16,7 @@ from viewfold._classify.one_view import JITTER, OneView, fit_view
 from viewfold._classify.predictor import Predictor
 from viewfold._classify.problem import Problem
 from viewfold._classify.settings import Settings
-from viewfold._classify.subsample import class_limit
+from viewfold._classify.subsample import class_limit, in_proportion
 from viewfold._data.samples import Samples
 from viewfold._data.scaling import Scaling
 from viewfold._runtime.native import core
@@ -71,7 +71,7 @@ class ViewFeatures:
         """For the problem of all views without their kernels. Directions are kept in `dtype`."""
         rows, stored, threads = whole.rows, whole.summary.rows, settings.threads
         limit = class_limit(whole.unit * rows.class_totals, _STORED_ROWS)
-        anchors = Draw.of(stored, np.arange(len(stored)), whole.unit, limit)
+        anchors = Draw.of(in_proportion(stored), np.arange(len(stored)), whole.unit, limit)
         views = [fit_view(whole, k, anchors, settings) for k in range(len(settings.views))]
         widths = np.array([view.n_features for view in views])
         projection = ViewProjection(

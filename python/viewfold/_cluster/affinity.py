@@ -47,7 +47,7 @@ def bridged_affinity(
     Cutting off a component costs nothing, so each would take a whole cluster. Every sample of a
     small one is linked to the nearest sample of a large one. Far away, it can still be a cluster.
     """
-    matrix, components = _weighed(lengths, None, weighting)
+    matrix, components = _weighed(lengths, None, weighting, threads)
     smallest = max(_SMALLEST_SHARE * len(components) / n_clusters, _FEWEST_IN_A_CLUSTER)
     in_small = (np.bincount(components) < smallest)[components]
     small, large = np.flatnonzero(in_small), index.references[~in_small[index.references]]
@@ -55,12 +55,16 @@ def bridged_affinity(
         nearest = index.search(index.samples[small], large, 1, threads)
         starts = np.r_[0, in_small.cumsum()]
         parts = nearest.distances.ravel(), large[nearest.indices.ravel()], starts
-        matrix, components = _weighed(lengths, sparse.csr_array(parts, lengths.shape), weighting)
+        matrix, components = _weighed(
+            lengths, sparse.csr_array(parts, lengths.shape), weighting, threads
+        )
     return Affinity(matrix, weighting.neighbours, int(components.max()) + 1)
 
 
-def _weighed(lengths: Any, bridges: Any, weighting: Weighting) -> tuple[Any, np.ndarray]:
-    parts = core.affinity(lengths, bridges, weighting)
+def _weighed(
+    lengths: Any, bridges: Any, weighting: Weighting, threads: int
+) -> tuple[Any, np.ndarray]:
+    parts = core.affinity(lengths, bridges, weighting, threads)
     matrix = sparse.csr_array((parts.data, parts.indices, parts.indptr), lengths.shape)
     # On a symmetric graph the strong components are the components, and need no transpose.
     return matrix, connected_components(matrix, connection="strong")[1]

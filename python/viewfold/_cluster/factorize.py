@@ -32,6 +32,7 @@ class Objective(NamedTuple):
     penalty: Any  # λM
     stiffness: float  # λμ
     fixes_class_rows: bool
+    is_root: bool = False  # whether `penalty` is an E with λM = EᵀE
 
 
 class Strengths(NamedTuple):
@@ -64,11 +65,12 @@ def factorize(
     progress: Progress,
 ) -> "core.Factorization":
     """Solve from this start. The cut's predictors are needed only if there is a regulariser."""
-    penalty = sparse.csr_array((len(start.w),) * 2)
+    penalty, is_root = sparse.csr_array((len(start.w),) * 2), False
     if cut is not None and settings.regularizer is not None:
         regularizer = REGULARIZERS[settings.regularizer]
         penalty = regularizer.penalty(regularizer.weights(cut.predictors))
-        penalty.data *= strength
+        is_root = regularizer.is_root
+        penalty.data *= strength**0.5 if is_root else strength
         penalty.sort_indices()
     objective = Objective(
         products=products,
@@ -78,6 +80,7 @@ def factorize(
         stiffness=strength * settings.orthogonality,
         # This start ties class c to concept c. Left free, the rows of close classes would merge.
         fixes_class_rows=settings.init_kind == "spectral",
+        is_root=is_root,
     )
     found = core.factorize(objective, start, settings, progress)
     if found.history[-1, 0] < -_MOST_NEGATIVE_ERROR * products.trace:

@@ -18,7 +18,7 @@ from viewfold._cluster.products import InnerProducts
 from viewfold._cluster.readout import by_kmeans, by_membership
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._cluster.space import Space, Training, fit_space
-from viewfold._cluster.start import Factors, given_factors, random_factors
+from viewfold._cluster.start import given_factors, random_factors
 from viewfold._cluster.view_weights import COMMON_ROWS
 from viewfold._data.kernels import Kernel
 from viewfold._data.tables import Table
@@ -30,7 +30,8 @@ from viewfold._runtime.progress import Progress
 class Fit(NamedTuple):
     predictor: ConceptPredictor
     found: "core.Factorization"
-    start: Factors
+    groups: Groups
+    first_clusters: np.ndarray  # of each row of Z, at the start
     training: Training
     classes: np.ndarray  # each sample's most probable one
 
@@ -44,13 +45,17 @@ def fit_concepts(
     links = None if user_graph is None else read_graph(user_graph, table.shape[0])
     start = given_factors(groups, settings) if settings.init_kind == "given" else None
 
-    training = fit_space(table, codes, settings)
-    space, evidence = training.space, training.evidence
-    index, originals = space.index, None
+    training, originals, places = fit_space(table, codes, settings), None, None
+    evidence = training.evidence
     if links is None and start is None:  # the user's graph or start may tell copies apart
-        originals = index.originals
+        if training.space.index.cells:  # neighbours then share the cache in all that follows
+            training, places = training.by_cell()
+            order = places.argsort()
+            codes, evidence = codes[order], None if evidence is None else evidence[order]
+        originals = training.space.index.originals
         groups = Groups.from_codes(codes, originals)
         settings = _within_distinct_rows(settings, groups)
+    space, index = training.space, training.space.index
     if settings.init_kind == "random":
         start = random_factors(groups, settings)
     if kernel.is_named:
@@ -62,6 +67,7 @@ def fit_concepts(
     if start is None or settings.regularizer is not None or space.guide is not None:
         graph = NeighbourGraph.of(products.for_distances(index, kernel), links, settings)
         cut = start_from_graph(graph, products, codes, originals, evidence, settings)
+        del graph
         strengths = graph_strengths(products, cut, settings)
         start = start or cut.factors
     found = factorize(products, cut, strengths.in_fit, start, settings, progress)
@@ -72,7 +78,12 @@ def fit_concepts(
         witnesses = cut.predictors, evidence, predictor.classes.shares(found.v, threads)
         rule = cut.rule.with_memberships(*witnesses)
         predictor, classes = replace(predictor, rule=rule), rule.logits(*witnesses).argmax(axis=1)
-    return Fit(predictor, found, start, training, classes)
+    if places is not None:
+        found.w, found.v, found.projections, classes = (
+            each[places] for each in (found.w, found.v, found.projections, classes)
+        )
+        start = start._replace(groups=Groups(start.groups.rows[places], start.groups.n_classes))
+    return Fit(predictor, found, start.groups, start.z.argmax(axis=1), training, classes)
 
 
 def _predictor(

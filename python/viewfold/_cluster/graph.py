@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from viewfold._cluster.affinity import Affinity, Weighting, bridged_affinity, leak_cost
-from viewfold._cluster.index import MOST_LINKS, NeighbourIndex
+from viewfold._cluster.index import NeighbourIndex
 from viewfold._cluster.settings import ConceptSettings
 from viewfold._runtime.native import core
 
 _FEWEST_NEIGHBOURS, _MOST_SHARP, _MOST_SMOOTH = 5, 16, 20
+# The most links that a local predictor takes from a user's graph, since it costs their cube.
+_MOST_LINKS = 32
 # The power by which a weight falls with length, and what a link counts if only one end has it.
 _SHARP, _SMOOTH = (2, 0.25), (1, 1)
 
@@ -26,7 +28,7 @@ class NeighbourGraph:
 
     index: NeighbourIndex
     lengths: Any  # squared
-    nearest: "core.Neighbours | None"  # of each reference, unless the links are the user's
+    is_given: bool  # by the user
     sharp: Affinity
     smooth: Affinity
 
@@ -36,10 +38,9 @@ class NeighbourGraph:
         k, threads = settings.n_clusters, settings.threads
         few, many = _counts(len(index.references), k, settings.n_neighbors)
         if given is None:
-            nearest = index.nearest(None, many, threads)
-            lengths = index.for_samples(index.links(nearest, many))
+            lengths = index.for_samples(index.links(None, many, threads))
         else:
-            nearest, lengths, many = None, given, max(many, MOST_LINKS)
+            lengths, many = given, max(many, _MOST_LINKS)
             lengths.data = core.link_lengths(index.samples, index.is_kernel, given, threads)
 
         def weighed(count: int, power: float, one_way: float) -> Affinity:
@@ -50,7 +51,7 @@ class NeighbourGraph:
         if sharp.n_components < k and few > _FEWEST_NEIGHBOURS and not settings.n_neighbors:
             fewest = weighed(_FEWEST_NEIGHBOURS, *_SHARP)
             sharp = fewest if fewest.n_components == k else sharp
-        return cls(index, lengths, nearest, sharp, smooth)
+        return cls(index, lengths, given is not None, sharp, smooth)
 
     def among(self, rows: np.ndarray, n_clusters: int, threads: int) -> Affinity:
         """The sharp affinity that these samples would have alone. `rows` are in rising order."""
@@ -70,11 +71,8 @@ class NeighbourGraph:
 
     def predictors(self, count: int, threads: int) -> Any:
         """Row i holds the weights with which its neighbours predict sample i."""
-        index = self.index
-        if self.nearest is None:
-            return index.predictors(None, self.lengths.copy(), count, threads)
-        links = index.for_samples(index.links(self.nearest, count))
-        return index.predictors(None, links, count, threads)
+        most = max(count, _MOST_LINKS) if self.is_given else count
+        return self.index.predictors(None, self.lengths, most, threads)
 
 
 def _counts(n: int, n_clusters: int, asked: int | None) -> tuple[int, int]:

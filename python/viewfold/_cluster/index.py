@@ -1,13 +1,13 @@
 """The training samples as candidates for neighbours, which `fit` and `predict` both search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
+from viewfold._cluster.inverted_file import FEWEST_ROWS, InvertedFile
 from viewfold._data.samples import Samples
 from viewfold._runtime.memory import Need, require_memory
 from viewfold._runtime.native import core
@@ -15,10 +15,8 @@ from viewfold._runtime.native import core
 # Of a local predictor, relative to the mean squared distance to its neighbours. Without one, more
 # neighbours than dimensions would leave the weights undetermined.
 _RIDGE = 0.1
-# The most links that a local predictor takes from a user's graph, since it costs their cube.
-MOST_LINKS = 32
-# Queries of the tree between two chances to interrupt.
-_BLOCK_ROWS = 2**16
+# The cells of a query hold too few of its neighbours beyond this many.
+_MOST_FROM_CELLS = 256
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,8 @@ class NeighbourIndex:
     references: np.ndarray
     originals: np.ndarray  # for each sample, the first that is identical to it
     unknown: np.ndarray | None = None  # as in `Samples`. It adds to each of a sample's distances
+    cells: InvertedFile | None = None  # of the references
+    probes: Any = None  # the cells that each reference searches
 
     @classmethod
     def of(
@@ -57,23 +57,18 @@ class NeighbourIndex:
             return float(self.values.diagonal().mean(dtype=float) - self.values.mean(dtype=float))
         return float(core.column_moments(self.values, None, threads).variance.sum())
 
+    def with_cells(self, threads: int) -> Self:
+        """Ready for an approximate search, if there are enough samples for one."""
+        if self.is_kernel or len(self.references) < FEWEST_ROWS:
+            return self
+        cells, probes = InvertedFile.of(self.samples[self.references], threads)
+        return replace(self, cells=cells, probes=probes.astype(np.int32))
+
     def search(
         self, queries: Samples | None, among: np.ndarray, count: int, threads: int
     ) -> "core.Neighbours":
-        """The `count` nearest of the samples `among`. Queries of None are those samples too."""
-        candidates, width = None, self.values.shape[1]
-        # A query visits about 2^width leaves of a tree. A leaf costs as much as a few hundred
-        # references do in a product, and building the tree as much as a few hundred queries.
-        is_narrow = width < np.log2(len(among) / 256) and not sparse.issparse(self.values)
-        references = self.samples[among]
-        if is_narrow and (queries is None or len(queries) > 256):
-            points = None if queries is None else queries.copy(threads).values
-            candidates = tree_candidates(
-                points, self.values[among], count, threads, references.unknown
-            )
-        return core.nearest_neighbours(
-            queries, references, self.is_kernel, count, threads, candidates
-        )
+        """Exactly the `count` nearest of the samples `among`. Queries of None are those too."""
+        return core.nearest_neighbours(queries, self.samples[among], self.is_kernel, count, threads)
 
     def nearest(self, queries: Samples | None, count: int, threads: int) -> "core.Neighbours":
         """The nearest references of the queries, or of the references themselves."""
@@ -89,13 +84,21 @@ class NeighbourIndex:
                 "Use fewer samples, or lower n_neighbors if you have raised it.",
             )
         )
-        return self.search(queries, self.references, count, threads)
+        if self.cells is None or count > _MOST_FROM_CELLS:
+            return self.search(queries, self.references, count, threads)
+        probes = self.probes if queries is None else self.cells.probes(queries, threads)
+        references = self.samples[self.references]
+        return core.nearest_neighbours(
+            queries, references, self.is_kernel, count, threads, self.cells, probes
+        )
 
-    def links(self, nearest: "core.Neighbours", count: int) -> Any:
-        """Squared distances to the first `count` of the `nearest`, in the samples' columns."""
-        columns = self.references[nearest.indices[:, :count]]
+    def links(self, queries: Samples | None, count: int, threads: int) -> Any:
+        """Squared distances to the `nearest`, in the samples' columns."""
+        nearest = self.nearest(queries, count, threads)
+        columns = self.references.astype(np.int32)[nearest.indices]
         starts = np.arange(len(columns) + 1) * columns.shape[1]
-        parts = nearest.distances[:, :count].flatten(), columns.ravel(), starts
+        starts = starts.astype(sparse.get_index_dtype(maxval=columns.size))
+        parts = nearest.distances.ravel(), columns.ravel(), starts
         links = sparse.csr_array(parts, (len(columns), len(self.originals)))
         links.sort_indices()
         return links
@@ -110,38 +113,30 @@ class NeighbourIndex:
         links.resize(count + 1, n)
         return links[rows[self.originals]]
 
-    def predictors(self, queries: Any, links: Any, count: int, threads: int) -> Any:
-        """The links, with the local predictors' weights in place of their values."""
-        most = max(count, MOST_LINKS)
-        links.data = core.local_predictors(
+    def predictors(self, queries: Any, links: Any, most: int, threads: int) -> Any:
+        """The weights of the local predictors, on the `most` shortest of each query's links."""
+        weights = core.local_predictors(
             queries, self.samples, self.is_kernel, links, _RIDGE, most, threads
         )
-        links.eliminate_zeros()
-        return links
+        kept = np.flatnonzero(weights)
+        starts = kept.searchsorted(links.indptr).astype(links.indptr.dtype)
+        return sparse.csr_array((weights[kept], links.indices[kept], starts), links.shape)
 
-
-def tree_candidates(
-    queries: Any, references: np.ndarray, count: int, threads: int, unknown: Any = None
-) -> np.ndarray:
-    """Pairs of each query and its nearest references, with all that tie for the last place.
-
-    The core then breaks the ties as in its own search, so that the kind of search changes nothing.
-    """
-    is_same = queries is None
-    queries, count = references if is_same else queries, count + is_same  # each finds itself too
-    if unknown is not None:  # A query's own is the same for all of its references.
-        references = np.column_stack([references, np.sqrt(unknown)])
-        queries = np.column_stack([queries, np.zeros(len(queries))])
-    tree, pairs = KDTree(references), []
-    workers = threads or core.openmp_threads() or 1
-    order = tree.indices if is_same else np.arange(len(queries))  # so its leaf is in the cache
-    for first in range(0, len(order), _BLOCK_ROWS):
-        rows, wanted = order[first : first + _BLOCK_ROWS], count + 1
-        while len(rows):
-            wanted = min(wanted, tree.n)
-            lengths, found = tree.query(queries[rows], range(1, wanted + 1), workers=workers)
-            # The margin allows for the core's differences in float32.
-            done = (lengths[:, -1] > (1 + 1e-6) * lengths[:, count - 1]) | (wanted == tree.n)
-            pairs.append(np.column_stack([rows[done].repeat(wanted), found[done].ravel()]))
-            rows, wanted = rows[~done], 2 * wanted
-    return np.concatenate(pairs)
+    def by_cell(self) -> tuple[Self, np.ndarray]:
+        """With each cell's samples side by side, and the place that each sample then has."""
+        assert self.cells is not None
+        members = self.references[self.cells.members]
+        ranks = np.full(len(self.originals), len(members))
+        ranks[members] = np.arange(len(members))
+        order = ranks[self.originals].argsort(kind="stable")
+        places = order.argsort()
+        moved = replace(
+            self,
+            values=self.values[order],
+            references=places[members],
+            originals=places[self.originals[order]],
+            unknown=None if self.unknown is None else self.unknown[order],
+            cells=replace(self.cells, members=np.arange(len(members))),
+            probes=self.probes[self.cells.members],
+        )
+        return moved, places

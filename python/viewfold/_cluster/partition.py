@@ -19,6 +19,10 @@ _CACHED_ENTRIES = 2**17
 _MOST_PREDICTORS = 8
 # If this share of the samples have guessed parts, neighbours are less sure, and it takes more.
 _GUESSED_SHARE, _MOST_AMONG_GUESSES = 0.1, 16
+# A graph with more nodes than either of these is first coarsened. The solver then moves the samples
+# that their groups took across a border.
+_FEW_NODES, _NODES_A_CLUSTER = 2**14, 256
+_ROWS_A_NODE, _FEWEST_A_CLUSTER = 8, 16
 # The cheapest cuts are often inside a large cluster. So the graph is also cut into some spare
 # parts, whose means then tell which of them belong together.
 _CLUSTERS_A_SPARE_PART = 4
@@ -51,7 +55,8 @@ def start_from_graph(
     if evidence is not None:
         rule, codes = weigh_labels(graph, predictors, codes, evidence, settings.threads)
     groups = Groups.from_codes(codes, originals)
-    if len(codes) * (k + 8) > _CACHED_ENTRIES:
+    is_by_cell = graph.index.cells is not None and originals is not None
+    if len(codes) * (k + 8) > _CACHED_ENTRIES and not is_by_cell:
         groups = Groups(core.rows_in_graph_order(groups, graph.sharp.matrix), groups.n_classes)
 
     if k == 1 or k == groups.size:
@@ -61,12 +66,26 @@ def start_from_graph(
         found[0][groups.rows] = rule.logits(predictors, evidence).argmax(axis=1)
         found[0][:k] = np.arange(k)
     else:
-        finer = min(k + k // _CLUSTERS_A_SPARE_PART + 1, groups.size)
-        found = spectral_partitions(graph.sharp, [k], products, groups, settings)
-        found += spectral_partitions(graph.smooth, [k, finer], products, groups, settings)
+        nodes = _nodes_to_cut(graph, groups, settings)
+        finer = min(k + k // _CLUSTERS_A_SPARE_PART + 1, nodes.size)
+        found = spectral_partitions(graph.sharp, [k], products, nodes, settings)
+        found += spectral_partitions(graph.smooth, [k, finer], products, nodes, settings)
+        members = np.empty(groups.size, int)
+        members[groups.rows] = nodes.rows
+        found = [clusters[members] for clusters in found]
     best, leak = graph.judge(np.array(found)[:, groups.rows], k)
     factors = partition_factors(found[best], groups, settings)
     return GraphStart(factors, leak, n_neighbors, predictors, rule)
+
+
+def _nodes_to_cut(graph: NeighbourGraph, groups: Groups, settings: ConceptSettings) -> Groups:
+    """The rows of Z or, if those are many and none is a class, small groups of them."""
+    k = settings.n_clusters
+    most = max(_FEW_NODES, _NODES_A_CLUSTER * k, groups.size // _ROWS_A_NODE)
+    if groups.n_classes or groups.size <= most:
+        return groups
+    nodes = Groups(core.coarse_nodes(graph.sharp.matrix, most, settings.threads), 0)
+    return nodes if nodes.size >= _FEWEST_A_CLUSTER * k else groups
 
 
 def _predictor_count(graph: NeighbourGraph) -> int:

@@ -49,7 +49,7 @@ class ConceptPredictor:
             projections = self.kernel.product(values, concepts, threads)
         links, count = None, self.n_neighbors
         if self.regularizer is not None or self.rule is not None:
-            links = index.links(index.nearest(rows, count, threads), count)
+            links = index.links(rows, count, threads)
             links = index.predictors(rows, links, count, threads)
         return Placed(projections.astype(np.float64, copy=False), links, evidence)
 

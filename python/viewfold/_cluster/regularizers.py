@@ -6,15 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-# Rows of a sparse product that are computed at once, between two chances to interrupt.
-_BLOCK_ROWS = 2**16
-
 
 class Regularizer(NamedTuple):
     """A penalty tr(VᵀMV), given by a matrix G whose row i predicts V[i] from its neighbours."""
 
     weights: Callable[[Any], Any]  # G from the local predictors
     penalty: Callable[[Any], Any]  # M from G
+    is_root: bool = False  # whether that gives instead an E with M = EᵀE
 
 
 def _equal_weights(predictors: Any) -> Any:
@@ -23,14 +21,9 @@ def _equal_weights(predictors: Any) -> Any:
     return sparse.csr_array(parts, shape=predictors.shape)
 
 
-def _squared_errors(predictors: Any) -> Any:
-    """(I - G)ᵀ(I - G), without the samples that have no neighbour to be predicted from."""
-    errors = sparse.diags_array(1.0 * (np.diff(predictors.indptr) > 0), format="csr") - predictors
-    transposed = errors.T.tocsr()
-    if errors.shape[0] <= _BLOCK_ROWS:
-        return transposed @ errors
-    firsts = range(0, errors.shape[0], _BLOCK_ROWS)
-    return sparse.vstack([transposed[first : first + _BLOCK_ROWS] @ errors for first in firsts])
+def _errors(predictors: Any) -> Any:
+    """I - G, without the samples that have no neighbour to be predicted from."""
+    return sparse.diags_array(1.0 * (np.diff(predictors.indptr) > 0), format="csr") - predictors
 
 
 def _laplacian(predictors: Any) -> Any:
@@ -39,6 +32,6 @@ def _laplacian(predictors: Any) -> Any:
 
 
 REGULARIZERS = {
-    "local": Regularizer(lambda predictors: predictors, _squared_errors),
+    "local": Regularizer(lambda predictors: predictors, _errors, is_root=True),
     "laplacian": Regularizer(_equal_weights, _laplacian),
 }

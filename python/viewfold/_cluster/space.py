@@ -57,6 +57,12 @@ class Training(NamedTuple):
     present: np.ndarray
     evidence: np.ndarray | None  # the guide's
 
+    def by_cell(self) -> tuple["Training", np.ndarray]:
+        """With a space whose samples are in the order of their cells, and their places in it."""
+        (index, places), donors = self.space.index.by_cell(), self.space.donors
+        space = replace(self.space, index=index, donors=replace(donors, rows=places[donors.rows]))
+        return self._replace(space=space), places
+
     def components(self, w: np.ndarray, basis: np.ndarray, threads: int) -> np.ndarray:
         """The concepts WᵀX over the scaled columns of X, given those of the space."""
         metric, blocks = self.space.metric, []
@@ -82,11 +88,12 @@ def fit_space(table: Table, codes: np.ndarray, settings: ConceptSettings) -> Tra
     index = NeighbourIndex.of(rows.values, is_kernel, has_unit_rows, threads, rows.unknown)
     space = Space(metric, None if is_kernel else Repair.of_blanks(scaled.fill), donors, index)
     if codes.max() < 1:
-        return Training(space, scaled, present, None)
+        return Training(replace(space, index=index.with_cells(threads)), scaled, present, None)
     guide, opinion = fit_guide(table, present, codes, settings)
     if settings.scaling == "auto" and not is_kernel:
         guide = with_gain(guide, opinion, codes, index, threads)
     index = replace(index, values=guide.shape(rows.values, opinion.features, threads))
+    index = index.with_cells(threads)
     return Training(replace(space, index=index, guide=guide), scaled, present, opinion.evidence)
 
 

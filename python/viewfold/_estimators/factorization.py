@@ -181,7 +181,7 @@ class ConceptFactorization(Estimator):
             )
         dtype, groups, threads = (
             predictor.space.index.values.dtype,
-            fit.start.groups,
+            fit.groups,
             settings.threads,
         )
         scores = predictor.clusters.scores(found.v, found.projections, threads)
@@ -189,7 +189,7 @@ class ConceptFactorization(Estimator):
         attributes = {
             "_predictor_": predictor,
             "labels_": scores.argmax(axis=1),
-            "start_labels_": fit.start.z.argmax(axis=1)[groups.rows],
+            "start_labels_": fit.first_clusters[groups.rows],
             "embedding_": _widened(found.v, n_clusters, dtype),
             "concept_weights_": _widened(found.w, n_clusters, dtype),
             "scaling_": dict(zip(views.names, fit.training.scaled.names, strict=True)),

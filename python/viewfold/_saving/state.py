@@ -22,6 +22,7 @@ from viewfold._cluster.classes import ClassRule
 from viewfold._cluster.donors import Donors
 from viewfold._cluster.guide import Guide
 from viewfold._cluster.index import NeighbourIndex
+from viewfold._cluster.inverted_file import InvertedFile
 from viewfold._cluster.metric import Metric
 from viewfold._cluster.predictor import ConceptPredictor
 from viewfold._cluster.readout import Readout
@@ -63,6 +64,7 @@ _RECORDS: dict[str, type] = {
     "guide": Guide,
     "class rule": ClassRule,
     "neighbour index": NeighbourIndex,
+    "inverted file": InvertedFile,
     "concept predictor": ConceptPredictor,
     "readout": Readout,
 }

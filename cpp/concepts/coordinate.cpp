@@ -51,7 +51,7 @@ class Sweeps {
  private:
   // Improves each row in turn, and returns the new objective.
   double sweep(const Dense& gram, const Dense& fit_linear, Dense& z) const {
-    constexpr Index kBlock = 256;
+    constexpr Index kBlock = 2048, kTaskRows = 128;
     const Index k = z.cols();
     const double stiffness = problem_.stiffness;
     const Graph& m = problem_.penalty;
@@ -63,8 +63,11 @@ class Sweeps {
     for (Index first = 0; first < z.rows(); first += kBlock) {
       context_.check_interrupt();
       const Index size = std::min(kBlock, z.rows() - first);
-      multiply_spans<double>(m, &later_starts_[first], starts + first + 1, z,
-                             from_later.topRows(size));
+      const double work = sparse_work(m, k) / 2 * size / z.rows();
+      parallel_blocks(context_, size, kTaskRows, work, [&](Index at, Index count) {
+        multiply_spans<double>(m, &later_starts_[first + at], starts + first + at + 1, z,
+                               from_later.middleRows(at, count));
+      });
       for (Index i = first; i < first + size; ++i) {
         multiply_spans<double>(m, starts + i, &earlier_ends_[i], z, from_earlier);
         linear = fit_linear.row(i) - from_earlier - from_later.row(i - first);

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from viewfold._data.samples import Samples, sorting_order
 from viewfold._data.scaling import Scaling
@@ -43,7 +44,9 @@ class InvertedFile:
             directions = core.whitening(few, centring, guess.T, len(few), threads)
         cells = cls(centring, directions, np.empty(0))
         points = cells._points(rows[order[: _ROWS_A_CENTRE * n_cells]], threads)
-        cells = replace(cells, centres=_kmeans(points, n_cells, threads))
+        cells = replace(
+            cells, centres=_near_ones_together(_kmeans(points, n_cells, threads), threads)
+        )
         probes = cells.probes(rows, threads)
         bounds = np.r_[0, np.bincount(probes[:, 0], minlength=n_cells).cumsum()]
         return replace(cells, members=sorting_order(probes[:, 0]), bounds=bounds), probes
@@ -57,6 +60,13 @@ class InvertedFile:
         if self.directions is None:
             return core.densify(rows, self.centring, threads)
         return core.project(rows, self.centring, self.directions, threads)
+
+
+def _near_ones_together(centres: np.ndarray, threads: int) -> np.ndarray:
+    """In an order in which one cell's work leaves the next one's rows in the cache."""
+    nearest = core.nearest_neighbours(None, centres, False, _PROBES // 2, threads).indices
+    parts = np.ones(nearest.size), nearest.ravel(), np.arange(len(centres) + 1) * nearest.shape[1]
+    return centres[reverse_cuthill_mckee(sparse.csr_array(parts, (len(centres),) * 2))]
 
 
 def _kmeans(points: np.ndarray, count: int, threads: int) -> np.ndarray:

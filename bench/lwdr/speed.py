@@ -5,6 +5,7 @@ import json
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from scipy import io, sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
 
 from bench.common import timing
@@ -28,6 +31,21 @@ def plain(shape: Shape) -> LWDR:
     return LWDR(shape.widths, scaling=None, fit_intercept=False)
 
 
+def defaults(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
+    model = LWDR(shape.widths)
+    ours = best_seconds(lambda: model.fit(X, y))
+    for peer in (RidgeClassifier(), LogisticRegression()):
+        yield f"fit / {type(peer).__name__}", ours, best_seconds(partial(peer.fit, X, y))
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression(max_iter=5)).fit(X, y)
+    for name, rows in (("one row", X[:1]), ("batch", batch_of(X))):
+        times = (best_seconds(partial(each.predict_proba, rows), 0.1) for each in (model, pipeline))
+        yield f"predict_proba, {name} / pipeline", *times
+
+
+def batch_of(X: np.ndarray) -> np.ndarray:
+    return np.resize(X, (min(5000, 2 * 10**7 // X.shape[1]), X.shape[1]))
+
+
 def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     model, widths = plain(shape), shape.widths
     one, two = (seconds(lambda: model.fit(X, y), threads) for threads in (1, 2))
@@ -38,7 +56,7 @@ def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     ):
         results: list[reference.Result] = []
         yield (
-            f"fit / {name}",
+            f"unscaled fit / {name}",
             ours,
             best_seconds(lambda f=solve, r=results: r.append(f(X, y, widths))),
         )
@@ -47,16 +65,17 @@ def fits(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
         print_row(note, ["", "", ""])
         if excess > 1e-4:
             raise RuntimeError(f"{name} reached a lower objective, so the times do not compare")
-    for peer in (LogisticRegression(), RidgeClassifier()):
-        yield f"fit / {type(peer).__name__}", ours, best_seconds(lambda peer=peer: peer.fit(X, y))
-    yield "default fit / unscaled fit", best_seconds(lambda: LWDR(widths).fit(X, y)), ours
     if shape.large:
         blocks = (
             [X[:, view] for view in reference.view_slices(widths)]
             if len(X) <= X.shape[1]
             else [X.T]
         )
-        yield "fit / Gram floor", ours, best_seconds(lambda: [block @ block.T for block in blocks])
+        yield (
+            "unscaled fit / Gram floor",
+            ours,
+            best_seconds(lambda: [block @ block.T for block in blocks]),
+        )
         yield "two threads / one", two, one
         single = X.astype(np.float32)
         yield "float32 / float64", best_seconds(lambda: model.fit(single, y)), ours
@@ -69,8 +88,7 @@ def predictions(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
     own = model._model_.full.rule
     folded, shift = W @ own.metric, b @ own.metric
     rule = reference.Rule(own)
-    batch = np.resize(X, (min(5000, 2 * 10**7 // X.shape[1]), X.shape[1]))
-    for name, rows in (("batch", batch), ("one row", X[:1])):
+    for name, rows in (("batch", batch_of(X)), ("one row", X[:1])):
         calls = {
             "predict": lambda rows=rows: model.classes_[rule(check_array(rows) @ folded + shift)],
             "transform": lambda rows=rows: check_array(rows) @ W + b,
@@ -142,7 +160,8 @@ def tuning(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
 
 
 GROUPS: dict[str, Callable[[Shape, np.ndarray, np.ndarray], Comparisons]] = {
-    group.__name__: group for group in (fits, predictions, containers, other_calls, tuning)
+    group.__name__: group
+    for group in (defaults, fits, predictions, containers, other_calls, tuning)
 }
 
 

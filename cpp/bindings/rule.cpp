@@ -108,6 +108,9 @@ lwdr::ViewFeatures read_view_features(py::handle source, Index class_count) {
   all.totals = read_weights(source, "totals", class_count)(all.positions);
   all.anchors = read_anchors(anchors, all.positions, class_count, d);
   all.left_out = read_left_out(source.attr("left_out"), all.anchors, all.positions);
+  const auto has = anchors.attr("present").cast<Array<bool>>();
+  all.has = as_matrix(has, "present", count, all.counts.size());
+  require(all.left_out.weights.size() == count, "the left-out rows must be the anchors");
   require(all.totals.minCoeff() > 0, "each class of the anchors must have weight");
   return all;
 }

@@ -8,6 +8,44 @@
 #include "lwdr/view_weights.h"
 
 namespace viewfold::lwdr {
+namespace {
+
+// Stand-ins are normal about their class's mean, and would blur any other shape. So only the stored
+// rows that have all of the pattern's views are used, if that leaves the classes enough.
+std::pair<ClassRows, LeftOutRows> rows_for_pattern(const ViewFeatures& all, const bool* present) {
+  constexpr Index kMeanRows = 16, kFewestRows = 3;
+  const auto wanted = Eigen::Array<bool, 1, Eigen::Dynamic>::Map(present, all.has.cols());
+  const ClassRows& anchors = all.anchors;
+  const Index c = count_parts(anchors.class_bounds);
+  std::vector<Index> rows, classes;
+  Bounds bounds{0};
+  Vector<double> weights = anchors.weights;
+  for (Index k = 0; k < c; ++k) {
+    const Index first = anchors.class_bounds[k], size = anchors.class_bounds[k + 1] - first;
+    double kept = 0;
+    for (Index i = first; i < first + size; ++i) {
+      if ((wanted && !all.has.row(i).array()).any()) continue;
+      rows.push_back(i);
+      classes.push_back(k);
+      kept += weights[i];
+    }
+    bounds.push_back(rows.size());
+    if (bounds[k + 1] - bounds[k] < std::min(kFewestRows, size)) return {anchors, all.left_out};
+    weights.segment(first, size) *= weights.segment(first, size).sum() / kept;
+  }
+  if (bounds.back() < kMeanRows * c) return {anchors, all.left_out};
+
+  std::vector<Index> own(rows.size());
+  std::iota(own.begin(), own.end(), 0);
+  const auto every = Eigen::placeholders::all;
+  const LeftOutRows& left = all.left_out;
+  const Vector<double> removed = left.removed.cwiseProduct(weights).cwiseQuotient(anchors.weights);
+  return {{anchors.features(rows, every), bounds, weights(rows)},
+          {left.features(rows, every), left.seen(rows, every), classes, own, removed(rows),
+           weights(rows)}};
+}
+
+}  // namespace
 
 PatternModel fit_pattern(const Context& context, const ViewFeatures& all, const bool* present,
                          const Options& options, const RuleOptions& rule_options) {
@@ -66,15 +104,13 @@ PatternModel fit_pattern(const Context& context, const ViewFeatures& all, const 
   // Leaving a row out of this fit too moves it by h/(1 − h) times its error, for a mean leverage h.
   // Of that, learned features have already used up one degree of freedom for each class but one.
   const double degrees = std::max(ridge->degrees_of_freedom() - any_learned * (c - 1), 0.0);
-  LeftOutRows left_out = all.left_out;
+  auto [anchors, left_out] = rows_for_pattern(all, present);
   Matrix<double> errors = left_out.seen = features(left_out.seen);
   for (Index i = 0; i < errors.rows(); ++i) --errors(i, all.positions[left_out.classes[i]]);
   left_out.features =
       features(left_out.features) + degrees / std::max(count - 1 - degrees, 1.0) * errors;
-  model.rule =
-      fit_rule(context, std::move(training),
-               {features(all.anchors.features), all.anchors.class_bounds, all.anchors.weights},
-               left_out, rule_options);
+  anchors.features = features(anchors.features);
+  model.rule = fit_rule(context, std::move(training), std::move(anchors), left_out, rule_options);
   return model;
 }
 

@@ -17,7 +17,8 @@ struct ViewFeatures {
   Vector<double> totals;         // the weight of each class
   std::vector<Index> positions;  // of the classes among the model's features
   ClassRows anchors;
-  LeftOutRows left_out;  // each left out of the learning of the features
+  LeftOutRows left_out;  // the anchors again, each left out of the learning of the features
+  Matrix<bool> has;      // by anchor and view. The features of a missing view are stand-ins
 };
 
 struct PatternModel {

@@ -71,6 +71,15 @@ def test_they_do_so_too_in_a_wide_view_that_few_training_rows_have():
     assert LWDR([1, 4]).fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.95
 
 
+def test_unusually_clear_complete_rows_do_not_make_the_others_too_sure():
+    rng, y = np.random.default_rng(0), np.arange(9000) % 2
+    is_complete = np.arange(9000) < 900
+    X = rng.normal(size=(9000, 6)) + np.where(is_complete, 4, 0.5)[:, None] * (y[:, None] - 0.5)
+    X[~is_complete, 3:] = np.nan
+    found = LWDR([3, 3]).fit(X[:6000], y[:6000]).predict_proba(X[6000:])
+    assert found.max(axis=1).mean() < np.mean(found.argmax(axis=1) == y[6000:]) + 0.06
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("n_neighbors", "light"), [("auto", 1e-9), ("auto", 1), ("auto", 20), (5, 1e-9)]

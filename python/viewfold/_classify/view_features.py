@@ -97,7 +97,9 @@ class ViewFeatures:
         likeliest, drawn = _stand_ins(tables, has, learned.repeat(widths), covariance, threads)
         seen = own_means + drawn
         blocks = np.hsplit(centre + seen, bounds[1:-1])
-        moves = np.hstack(list(map(OneView.all_moves, views, blocks, chosen.present.T)))
+        moves = np.hstack(
+            list(map(OneView.all_moves, views, blocks, chosen.present.T, strict=True))
+        )
         return cls(
             projection,
             origin,
@@ -110,6 +112,7 @@ class ViewFeatures:
             Samples(
                 own_means + likeliest,
                 bounds,
+                present=chosen.present,
                 labels=anchors.labels,
                 weights=anchors.weights,
                 class_factors=rows.class_factors,

@@ -46,7 +46,7 @@ def test_the_file_with_a_mask(data_dir):
     data = load_mat(path, mask="ind")
     assert shape(data) == (416, 6, [3560, 3631, 3068])
     present = np.column_stack([~np.isnan(data.data[:, s]).all(axis=1) for s in data.views.values()])
-    assert np.array_equal(present, loadmat(path)["ind"])
+    assert np.array_equal(present, loadmat(path, spmatrix=False)["ind"])
     assert np.isfinite(data.data).all(axis=1).sum() == 169
 
 
@@ -57,7 +57,7 @@ def test_the_file_with_a_train_and_test_pair(data_dir, part):
         load_mat(path)
     data = load_mat(path, views=f"X_{part}")
     assert shape(data) == (105, 7, [1302, 48, 512, 100, 256, 210])
-    assert np.array_equal(data.target, loadmat(path)[f"Y_{part}"].ravel())
+    assert np.array_equal(data.target, loadmat(path, spmatrix=False)[f"Y_{part}"].ravel())
 
 
 def test_benchmark_sets_carry_their_protocol(data_dir):

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,8 +13,7 @@ from threadpoolctl import threadpool_limits
 import viewfold
 
 # What is compared, our time and the other one.
-Comparisons = Iterator[tuple[str, float, float]]
-T = TypeVar("T")
+type Comparisons = Iterator[tuple[str, float, float]]
 
 _HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
@@ -33,7 +31,7 @@ def start() -> None:
     print(flush=True)
 
 
-def once(call: Callable[[], T]) -> tuple[T, float]:
+def once[T](call: Callable[[], T]) -> tuple[T, float]:
     """The result of one run and its seconds, for calls that are too long to repeat."""
     began = time.perf_counter()
     result = call()

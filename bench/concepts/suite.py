@@ -89,7 +89,7 @@ TABLES = {each.__name__: each for each in (clusters, labels, wrong_labels, proba
 
 def read(path: Path) -> tuple[Any, np.ndarray]:
     """X, and the classes from 0, with -1 for noise."""
-    stored = loadmat(path)
+    stored = loadmat(path, spmatrix=False)
     X, y = stored["X"], stored["y"].ravel().astype(int)
     y[y >= 0] = np.unique(y[y >= 0], return_inverse=True)[1]
     return X.tocsr() if hasattr(X, "tocsr") else X, y

@@ -139,7 +139,7 @@ def other_calls(shape: Shape, X: np.ndarray, y: np.ndarray) -> Comparisons:
         io.savemat(path, {f"X{k + 1}": view for k, view in enumerate(views)} | {"y": y})
 
         def by_hand() -> np.ndarray:
-            found = io.loadmat(path)
+            found = io.loadmat(path, spmatrix=False)
             return np.hstack([found[f"X{k + 1}"] for k in range(len(views))])
 
         yield (

@@ -43,7 +43,7 @@ class Split:
     def widths(self) -> list[int]:
         return [view.shape[1] for view in self.train]
 
-    def only(self, views: Any) -> "Split":
+    def only(self, views: Any) -> Split:
         train, test = ([part[k] for k in views] for part in (self.train, self.test))
         return Split(train, test, self.y_train, self.y_test)
 

@@ -158,34 +158,10 @@ HeldRows<T>& HeldRows<T>::with_unknown(py::handle samples) {
 template class HeldRows<float>;
 template class HeldRows<double>;
 
-namespace {
-
-// Once Python is exiting, it ends any other thread that asks for the GIL by unwinding its stack,
-// which C++ frames do not survive. Such a thread sleeps here instead, as it does from Python 3.14.
-template <typename Call>
-void outliving_exit(const Call& call_that_does_not_throw) {
-  struct Guard {
-    bool has_returned = false;
-    ~Guard() {
-      while (!has_returned) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } guard;
-  call_that_does_not_throw();
-  guard.has_returned = true;
-}
-
-}  // namespace
-
-void WithoutGil::take_gil() const {
-  outliving_exit([this] { PyEval_RestoreThread(state_); });
-}
-
 void WithoutGil::with_gil(const std::function<bool()>& succeeds) const {
   std::exception_ptr error;
-  take_gil();
-  outliving_exit([&] {
-    if (!succeeds()) error = std::make_exception_ptr(py::error_already_set());
-  });
+  PyEval_RestoreThread(state_);
+  if (!succeeds()) error = std::make_exception_ptr(py::error_already_set());
   PyEval_SaveThread();
   if (error) std::rethrow_exception(error);
 }

@@ -147,13 +147,12 @@ class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}
   WithoutGil(const WithoutGil&) = delete;
-  ~WithoutGil() { take_gil(); }
+  ~WithoutGil() { PyEval_RestoreThread(state_); }
 
   // Honours Ctrl-C, and calls `progress(measure)`, unless it is None, after each iteration.
   Context context(int threads, py::handle progress) const;
 
  private:
-  void take_gil() const;
   void with_gil(const std::function<bool()>& succeeds) const;
 
   PyThreadState* state_;

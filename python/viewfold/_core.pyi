@@ -3,7 +3,7 @@
 The classes here describe the named fields of results. Only `Spectrum` exists at run time.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy import ndarray
 
@@ -24,7 +24,7 @@ from viewfold._runtime.progress import Progress
 
 # Samples, or a bare dense or CSR matrix. With a scaling, they stand for the matrix Z of
 # cpp/rows/rows.h, whose rows are multiplied by the roots of their weights except in `project`.
-Rows: TypeAlias = Samples | Any
+type Rows = Samples | Any
 
 eigen_version: str
 

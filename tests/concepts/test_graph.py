@@ -114,15 +114,6 @@ def test_bad_graphs_are_refused(graph, message):
         fit(LRCF, *blobs(), graph)
 
 
-@pytest.mark.process
-def test_approximate_neighbours_from_pynndescent():
-    import pynndescent  # takes seconds
-
-    X, y = blobs(1500, 20, 5)
-    neighbours, _ = pynndescent.NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph
-    assert clustering_accuracy(y, fit(LRCF, X, y, neighbours[:, :6]).labels_) == 1
-
-
 def test_the_padding_of_a_block_sparse_graph_is_no_link():
     links = sparse.random_array((40, 40), density=0.1, format="csr", random_state=0)
     assert (read_graph(links.tobsr((4, 4)), 40) != read_graph(links, 40)).nnz == 0

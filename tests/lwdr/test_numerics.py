@@ -65,7 +65,7 @@ def test_nearly_collinear_columns_never_get_a_false_certificate(dtype, size, mus
         X = (X + size * X[:, :2] @ np.random.default_rng(seed).normal(size=(2, 7))).astype(dtype)
         try:
             model = LWDR(widths, **RAW).fit(X, y)
-        except (ValueError, ConvergenceWarning):
+        except ValueError, ConvergenceWarning:
             if must_solve:
                 raise
         else:

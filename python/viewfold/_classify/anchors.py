@@ -40,7 +40,7 @@ class Draw:
         picks = usable[found.rows]
         return cls(picks, rows.labels[picks], unit * found.shares)
 
-    def left_out(self, anchors: "Draw", seen: np.ndarray, moves: np.ndarray) -> LeftOut:
+    def left_out(self, anchors: Draw, seen: np.ndarray, moves: np.ndarray) -> LeftOut:
         """For the features of these rows, and how they move when each is left out."""
         places = np.full(max(self.rows.max(), anchors.rows.max()) + 1, -1)
         places[anchors.rows] = np.arange(len(anchors.rows))

@@ -29,7 +29,7 @@ _NO_WEIGHT = "Every sample has a weight of zero. Give some a positive sample_wei
 
 class Fit(NamedTuple):
     model: Model
-    solution: "core.Solution"
+    solution: core.Solution
     summary: Summary  # which the model need not keep
 
 
@@ -75,7 +75,7 @@ def fit_plan(
 
 
 def finished(
-    summary: Summary, plan: Plan, rule_rows: RuleRows, solution: "core.Solution", settings: Settings
+    summary: Summary, plan: Plan, rule_rows: RuleRows, solution: core.Solution, settings: Settings
 ) -> Fit:
     """The model for a solution that served the probes of `rule_rows`."""
     problem = rule_rows.problem
@@ -106,7 +106,7 @@ def warn_of_measurements(given: Samples) -> None:
         check_classification_targets(given.labels)
 
 
-def _solve(problem: Problem, progress: Progress) -> tuple[RuleRows, "core.Solution"]:
+def _solve(problem: Problem, progress: Progress) -> tuple[RuleRows, core.Solution]:
     settings = problem.settings
     alpha, bounds = settings.alpha, problem.alpha_bounds
     if alpha >= bounds.max():
@@ -128,7 +128,7 @@ def _solve(problem: Problem, progress: Progress) -> tuple[RuleRows, "core.Soluti
     return rule_rows, problem.solve(settings, progress, probes=rule_rows.probes.rows)
 
 
-def _check_status(problem: Problem, solution: "core.Solution", settings: Settings) -> None:
+def _check_status(problem: Problem, solution: core.Solution, settings: Settings) -> None:
     if solution.status == "broken down":
         raise ValueError(_breakdown_message(problem, settings))
     if solution.status != "converged":

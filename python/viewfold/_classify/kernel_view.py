@@ -84,7 +84,7 @@ class KernelView:
 
     def gram(
         self, weights: np.ndarray, size: float, out: np.ndarray, threads: int
-    ) -> "core.Centring":
+    ) -> core.Centring:
         """Fill `out` for a basis of these weights: centred, and with a mean diagonal of `size`."""
         kernel, is_direct = self.kernel, out.dtype == self.basis.dtype
         matrix = kernel.matrix(self.basis, threads, out if is_direct else None)
@@ -96,7 +96,7 @@ class KernelView:
             out[:] = matrix
         return centring
 
-    def with_dual(self, dual: np.ndarray, weights: np.ndarray, centring: "core.Centring") -> Self:
+    def with_dual(self, dual: np.ndarray, weights: np.ndarray, centring: core.Centring) -> Self:
         """Turn the solver's δA for the rows of the basis into coefficients, centring included."""
         coefficients = (centring.gain * np.sqrt(weights))[:, None] * dual
         coefficients -= (weights / weights.sum())[:, None] * coefficients.sum(axis=0)
@@ -138,7 +138,7 @@ def _with_roots(rows: Samples, threads: int) -> Samples:
     return replace(rows, values=values, squared_lengths=lengths)
 
 
-def _fading(rows: Samples, moments: "core.Moments", threads: int) -> Any:
+def _fading(rows: Samples, moments: core.Moments, threads: int) -> Any:
     """A factor for each column, which is zero for one that varies in a single row. None if all 1.
 
     Dividing by its deviation magnifies such a column. That makes the row longer, while the rare

@@ -110,7 +110,7 @@ def _alone(whole: Problem, view: int, scaling: Scaling, settings: Settings) -> P
     return Problem(summary, other if is_better else scaling, settings)
 
 
-def _whitening(problem: Problem, solution: "core.Solution", own: Predictor) -> np.ndarray:
+def _whitening(problem: Problem, solution: core.Solution, own: Predictor) -> np.ndarray:
     """Q, for which WQ has orthonormal columns: the penalty on their mixtures is then LWDR's own."""
     threads, kept = problem.settings.threads, np.flatnonzero(problem.totals)
     kept = kept[: max(len(kept) - 1, 1)]  # the features add up to a constant

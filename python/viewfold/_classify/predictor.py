@@ -23,7 +23,7 @@ class Predictor:
     rule: Any = None  # a core.Rule, which is fitted last, on the features
 
     @classmethod
-    def of(cls, problem: Problem, solution: "core.Solution") -> Self:
+    def of(cls, problem: Problem, solution: core.Solution) -> Self:
         """The predictor over all classes, those without rows included. It has no rule yet."""
         scaling, coefficients, intercept = (
             problem.scaling,
@@ -75,7 +75,7 @@ class Predictor:
 
 
 def _from_dual(
-    problem: Problem, solution: "core.Solution"
+    problem: Problem, solution: core.Solution
 ) -> tuple[np.ndarray, np.ndarray, list[KernelView]]:
     """W = δZᵀA for each linear view, the intercept, and the kernel views."""
     rows, scaling, settings = problem.rows, problem.scaling, problem.settings

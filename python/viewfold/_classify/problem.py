@@ -34,7 +34,7 @@ class Problem:
         scaling: Scaling,
         settings: Settings,
         dtype: type = np.float64,
-        moments: "core.Moments | None" = None,
+        moments: core.Moments | None = None,
         credit: Any = True,
     ) -> None:
         """`moments` are those of the same rows under another scaling with the same unit rows.
@@ -90,7 +90,7 @@ class Problem:
             grams[linear] = core.sample_grams(self.rows.of_views(linear), scaling, threads)
         return grams
 
-    def _fill_gram(self, view: KernelView) -> "core.Centring":
+    def _fill_gram(self, view: KernelView) -> core.Centring:
         gram, has = self.grams[view.view], self.rows.present[:, view.view]
         own = gram if has.all() else np.empty((has.sum(),) * 2, gram.dtype)
         size = kernel_size(self.weights, len(has))
@@ -127,7 +127,7 @@ class Problem:
         start_weights: np.ndarray | None = None,
         leave_one_out: bool = False,
         probes: np.ndarray | None = None,
-    ) -> "core.Solution":
+    ) -> core.Solution:
         """Solve from these view weights, in the next space too if rounding defeats one.
 
         The solution's `influence` serves the `probes`, which are rows of the summary's subsample.
@@ -148,7 +148,7 @@ class Problem:
 
     def _solve_in(
         self, space: str, job: tuple[Settings, np.ndarray, bool], probes: Any, progress: Progress
-    ) -> "core.Solution":
+    ) -> core.Solution:
         if space == "sample":
             unknown = None if self.is_complete else self.guessed_grams.unknown
             targets = self.rows if unknown is None else replace(self.rows, unknown=unknown)

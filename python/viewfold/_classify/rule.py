@@ -43,7 +43,7 @@ class RuleRows:
             limit = min(class_limit(counts, size), stored_limit(stored))
             self.probes = Draw.of(stored, usable, unit, limit)
 
-    def fit_rule(self, solution: "core.Solution", coefficients: np.ndarray) -> "core.Rule":
+    def fit_rule(self, solution: core.Solution, coefficients: np.ndarray) -> core.Rule:
         """For a solution, and the `coefficients` of the scaled columns that it stands for."""
         problem, anchors, probes = self.problem, self.anchors, self.probes
         rows, fitted, settings = problem.rows, solution.fitted, problem.settings
@@ -75,7 +75,7 @@ class RuleRows:
 
 
 def stored_features(
-    problem: Problem, solution: "core.Solution", coefficients: np.ndarray, picks: np.ndarray
+    problem: Problem, solution: core.Solution, coefficients: np.ndarray, picks: np.ndarray
 ) -> np.ndarray:
     """The features of these rows of the summary's subsample."""
     if not problem.summary.reductions:
@@ -84,9 +84,7 @@ def stored_features(
     return features + solution.intercept
 
 
-def moves(
-    problem: Problem, solution: "core.Solution", probes: Draw, seen: np.ndarray
-) -> np.ndarray:
+def moves(problem: Problem, solution: core.Solution, probes: Draw, seen: np.ndarray) -> np.ndarray:
     """How the features `seen` of each of the probes change when one sample of it is left out.
 
     That is exact for a ridge fit, so it is taken from the one that is most like the solution.

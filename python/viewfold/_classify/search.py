@@ -125,7 +125,7 @@ def _groups(candidates: list[Settings]) -> Iterator[list[Settings]]:
 
 def _solve_in_turn(
     problem: Problem, group: list[Settings], **wanted: Any
-) -> Iterator["core.Solution | None"]:
+) -> Iterator[core.Solution | None]:
     """Solve each candidate from the view weights of the one before. None marks a failure."""
     start = None
     for settings in group:

@@ -127,9 +127,8 @@ def choose(rows: Samples, settings: Settings) -> Choice:
         rows, _unit_variance(rows, settings.threads), plan, settings.threads
     )
     kept = (shares > 0) | is_whole.repeat(np.diff(groups))
-    names = map(
-        _scaling_for, settings.scalings, np.add.reduceat(kept, views.bounds[:-1], dtype=int)
-    )
+    n_kept = np.add.reduceat(kept, views.bounds[:-1], dtype=int)
+    names = map(_scaling_for, settings.scalings, n_kept, strict=True)
     following = replace(settings, selection=None, scaling=shortest_name(tuple(names)))
     if asked == "soft":
         return Choice(replace(following, emphasis=np.sqrt(shares)), None)

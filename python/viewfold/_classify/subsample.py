@@ -84,7 +84,7 @@ def fold_numbers(codes: np.ndarray, n_folds: int) -> np.ndarray:
     return folds
 
 
-def draw_for_trial(rows: Samples, size: int) -> "core.Subsample":
+def draw_for_trial(rows: Samples, size: int) -> core.Subsample:
     """At most `size` rows. The smallest classes go, rather than leave each class too few."""
     largest = np.argsort(-np.bincount(rows.labels), kind="stable")[: size // FEWEST_A_CLASS]
     picks = np.flatnonzero(np.isin(rows.labels, largest, kind="table"))

@@ -82,7 +82,7 @@ def sure_lead(gains: np.ndarray, weights: np.ndarray, n_errors: float) -> np.nda
     return means - n_errors * np.sqrt(np.square((gains - means[:, None]) * shares).sum(axis=1))
 
 
-def _left_out(problem: Problem) -> "core.LeftOut | None":
+def _left_out(problem: Problem) -> core.LeftOut | None:
     """None if the fit breaks down."""
     return problem.solve(ridge_trial(problem.settings), leave_one_out=True).left_out
 

@@ -63,7 +63,7 @@ def factorize(
     start: Factors,
     settings: ConceptSettings,
     progress: Progress,
-) -> "core.Factorization":
+) -> core.Factorization:
     """Solve from this start. The cut's predictors are needed only if there is a regulariser."""
     penalty, is_root = sparse.csr_array((len(start.w),) * 2), False
     if cut is not None and settings.regularizer is not None:

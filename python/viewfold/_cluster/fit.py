@@ -29,7 +29,7 @@ from viewfold._runtime.progress import Progress
 
 class Fit(NamedTuple):
     predictor: ConceptPredictor
-    found: "core.Factorization"
+    found: core.Factorization
     groups: Groups
     first_clusters: np.ndarray  # of each row of Z, at the start
     training: Training
@@ -89,7 +89,7 @@ def fit_concepts(
 def _predictor(
     space: Space,
     kernel: Kernel,
-    found: "core.Factorization",
+    found: core.Factorization,
     groups: Groups,
     cut: GraphStart | None,
     strengths: Strengths,

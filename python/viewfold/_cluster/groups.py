@@ -12,7 +12,7 @@ class Groups(NamedTuple):
     n_classes: int
 
     @classmethod
-    def from_codes(cls, codes: np.ndarray, originals: np.ndarray | None = None) -> "Groups":
+    def from_codes(cls, codes: np.ndarray, originals: np.ndarray | None = None) -> Groups:
         """From each sample's class number, or -1 where it is unknown.
 
         Unlabelled samples that have the same original share a row: a labelled copy's, if any.

@@ -66,11 +66,11 @@ class NeighbourIndex:
 
     def search(
         self, queries: Samples | None, among: np.ndarray, count: int, threads: int
-    ) -> "core.Neighbours":
+    ) -> core.Neighbours:
         """Exactly the `count` nearest of the samples `among`. Queries of None are those too."""
         return core.nearest_neighbours(queries, self.samples[among], self.is_kernel, count, threads)
 
-    def nearest(self, queries: Samples | None, count: int, threads: int) -> "core.Neighbours":
+    def nearest(self, queries: Samples | None, count: int, threads: int) -> core.Neighbours:
         """The nearest references of the queries, or of the references themselves."""
         n_queries = len(self.references) if queries is None else len(queries)
         count = min(count, len(self.references) - (queries is None))

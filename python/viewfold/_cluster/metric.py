@@ -129,9 +129,10 @@ def fit_metric(
     joined_length = None
     if settings.scaling == "cosine" and len(views) > 1 and any(m.unit for m in metrics):
         squares = [measured(block, threads).squared_lengths for block in blocks.values()]
-        parts = map(with_gaps, squares, present.T)
+        parts = map(with_gaps, squares, present.T, strict=True)
         room = np.average(present, axis=1, weights=weights)[:, None]
-        joined_length = _mean_length(sum(map(np.multiply, weights, parts)) / room.clip(min=1e-300))
+        joined = sum(map(np.multiply, weights, parts, strict=True))
+        joined_length = _mean_length(joined / room.clip(min=1e-300))
     whole = Metric(samples.bounds, bool(is_sparse), metrics, weights, joined_length)
     gapped = whole.join(blocks, blanks, samples.values.dtype, threads)
     keeps_columns = (weights == 1).all() and all(m.whitening is None for m in metrics)

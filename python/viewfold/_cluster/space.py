@@ -57,7 +57,7 @@ class Training(NamedTuple):
     present: np.ndarray
     evidence: np.ndarray | None  # the guide's
 
-    def by_cell(self) -> tuple["Training", np.ndarray]:
+    def by_cell(self) -> tuple[Training, np.ndarray]:
         """With a space whose samples are in the order of their cells, and their places in it."""
         (index, places), donors = self.space.index.by_cell(), self.space.donors
         space = replace(self.space, index=index, donors=replace(donors, rows=places[donors.rows]))

@@ -41,7 +41,7 @@ def given_factors(groups: Groups, settings: ConceptSettings) -> Factors:
     )
     try:
         given = np.array(init, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(problem + f"{init!r:.100}.") from None
     if given.shape not in (shape[:1], shape, (2, *shape)):
         raise ValueError(problem + f"shape {given.shape}.")

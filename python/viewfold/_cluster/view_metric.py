@@ -66,7 +66,7 @@ class View:
         return self.n_non_zeros < SPARSE_SHARE * self.width * len(self.samples)
 
     @cached_property
-    def survey(self) -> "core.CellSurvey":
+    def survey(self) -> core.CellSurvey:
         return core.survey_cells(self.samples, self.threads, finds_gross=False)
 
     def columns(self, recipe: Recipe) -> Scaling:

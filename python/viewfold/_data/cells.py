@@ -83,7 +83,7 @@ class Cells:
         # An infinite cell is refused later, when the rows are checked.
         return cls(count, np.where(np.isfinite(mean), mean, 0), low, high, n_gross)
 
-    def merged(self, other: "Cells") -> "Cells":
+    def merged(self, other: Cells) -> Cells:
         count = self.count + other.count
         share = other.count / np.maximum(count, 1)
         return Cells(
@@ -102,7 +102,7 @@ class Cells:
         return Repair(self.mean, columns, np.array([low - reach, high + reach]))
 
 
-def _columns_with_gross_cells(rows: Any, found: "core.CellSurvey") -> np.ndarray:
+def _columns_with_gross_cells(rows: Any, found: core.CellSurvey) -> np.ndarray:
     """Those with far cells, unless the cells mark classes.
 
     They mark a class if they hold half of it. They do too if chance cannot have put so many in it,

@@ -47,7 +47,7 @@ class Scaling:
     def names(self) -> tuple[Any, ...]:
         return self.name if isinstance(self.name, tuple) else (self.name,) * len(self.unit_rows)
 
-    def of_views(self, views: Any, bounds: np.ndarray) -> "Scaling":
+    def of_views(self, views: Any, bounds: np.ndarray) -> Scaling:
         """For the table that `Samples.of_views` makes."""
         centre, scale = (
             None
@@ -59,7 +59,7 @@ class Scaling:
         return Scaling(name, tuple(self.unit_rows[k] for k in views), centre, scale)
 
     def fitted(
-        self, moments: "core.Moments", given: Samples, constant: Any = False, emphasis: Any = None
+        self, moments: core.Moments, given: Samples, constant: Any = False, emphasis: Any = None
     ) -> Self:
         """Centre the columns. A recipe also gives each view a mean squared length of one.
 

@@ -59,11 +59,11 @@ class Views:
             return [each[1] for each in labels]
         return labels
 
-    def only(self, views: np.ndarray) -> "Views":
+    def only(self, views: np.ndarray) -> Views:
         """For a table of just these views, side by side."""
         return Views([self.names[view] for view in views], np.cumsum([0, *self.widths[views]]))
 
-    def narrowed(self, support: np.ndarray) -> "Views":
+    def narrowed(self, support: np.ndarray) -> Views:
         """For a table of just these rising columns of X, without the views that have none."""
         places = [np.flatnonzero(np.isin(support, self.positions(k))) for k in range(len(self))]
         chosen = {name: own for name, own in zip(self.names, places, strict=True) if len(own)}

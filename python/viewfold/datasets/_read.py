@@ -58,8 +58,8 @@ def read_variables(path: Path) -> dict[str, Any]:
         try:
             version = matfile_version(file)[0]  # 0, 1 and 2 stand for 4, 5 and 7.3.
             source = _without_stray_bytes(file) if version == 1 else file
-            raw = read_hdf5(path) if version == 2 else loadmat(source)
-        except (ImportError, MemoryError):
+            raw = read_hdf5(path) if version == 2 else loadmat(source, spmatrix=False)
+        except ImportError, MemoryError:
             raise
         except Exception as error:  # The readers raise a dozen types on damaged input.
             what = "truncated or damaged" if start.startswith(b"MATLAB") else "not a MAT-file"

@@ -49,6 +49,8 @@ def assert_answers(model, X, wanted):
 @pytest.mark.filterwarnings("error")
 def test_a_saved_model_gives_its_saved_answers(path):
     model, X, wanted = pickle.loads(path.read_bytes())
+    if path.stem == "format1-LWDR-rare-columns":  # as the changelog says, for further batches
+        model.set_params(kernel_params={"roots": False})
     saved_again = pickle.dumps(model)
     if path.stem.startswith("format1") and "missing view" in wanted:
         # Rows that lack a view get the current method, on the stored rows. So do further batches,

@@ -70,8 +70,12 @@ def test_roots_are_taken_of_wide_views_without_negative_values(container):
     X[:, :12], X[:, 24:] = X[:, :12].clip(min=1) - 1, np.abs(X[:, 24:])
     rooted = np.hstack([np.sqrt(X[:, :12]), X[:, 12:]])
     common = {"views": widths, "kernel": "rbf", "scaling": "pareto"} | TIGHT
-    model = LWDR(**common, kernel_params={"roots": True}).fit(container(X[:30]), y[:30])
-    assert_close(model.transform(X), LWDR(**common).fit(rooted[:30], y[:30]).transform(rooted))
+
+    def features(table, **params):
+        return LWDR(**common, kernel_params=params).fit(table[:30], y[:30]).transform(table)
+
+    assert_close(features(container(X)), features(rooted, roots=False))
+    assert_close(features(container(X), gamma=1, roots=True), features(rooted, gamma=1))
 
 
 @pytest.mark.parametrize("gamma", [1e-5, 0.5, 300])

@@ -146,7 +146,7 @@ def test_memory_and_pickles_do_not_hold_every_pair_or_every_row():
 def test_a_constant_view_and_one_that_no_row_has_add_nothing():
     X, y = folded(1000)
     padded = np.hstack([X, np.ones((1000, 2)), np.full((1000, 3), np.nan)])
-    model = LWDR([12, 2, 3], kernel="rbf", scaling="standard", n_landmarks=50).fit(padded, y)
-    alone = LWDR(kernel="rbf", scaling="standard", n_landmarks=50).fit(X, y)
+    alone = LWDR(kernel="rbf", kernel_params={"gamma": 0.5}, scaling="standard", n_landmarks=50)
+    model = LWDR(**alone.fit(X, y).get_params() | {"views": [12, 2, 3]}).fit(padded, y)
     assert model.view_weights_[0] == pytest.approx(1)
     assert np.mean(model.predict(padded) == alone.predict(X)) > 0.9

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import MOST_COPIES
 from viewfold._data.kernels import Expansion, Kernel
 from viewfold._data.samples import SPARSE_SHARE, Samples, sparse_values
@@ -18,6 +19,8 @@ _LEAST_SPREAD = 1e-12
 _SINGLE_PRECISION_WIDTHS = 0.03, 30
 # Past this many samples, a kernel's size grows as this power of their number.
 _FEW, _GROWTH = 512, 0.85
+# More samples resolve finer detail, so the default gamma rises as this power of it, up to a limit.
+_NARROWING, _MOST_NARROWED = 0.25, 2
 
 
 def kernel_size(weights: np.ndarray, n_rows: int) -> float:
@@ -42,13 +45,23 @@ class KernelView:
     offset: Any = None
 
     @classmethod
-    def of(cls, kernel: Kernel, view: int, rows: Samples, scaling: Scaling, threads: int) -> Self:
-        """With all `rows` that have the view as its basis, in float64."""
+    def of(
+        cls, view: int, rows: Samples, scaling: Scaling, size: float, settings: Settings
+    ) -> Self:
+        """For a kernel of this `size`. Its basis is all `rows` that have the view, in float64."""
+        kernel, threads = settings.kernels[view], settings.threads
+        span = slice(*rows.bounds[view : view + 2])
         own = scaling.of_views([view], rows.bounds)
         rows = rows.having(view).as_type(np.float64, threads)
-        if roots := bool(kernel.is_named and kernel.params.get("roots") and takes_roots(rows)):
+        # A user's gamma is meant for the values as they know them.
+        is_free = own.name is not None and "gamma" not in kernel.params
+        if roots := bool(
+            kernel.is_named and kernel.params.get("roots", is_free) and takes_roots(rows)
+        ):
             rows = _with_roots(rows, threads)
-            own = own.fitted(core.column_moments(rows, Scaling(None, own.unit_rows), threads), rows)
+            moments = core.column_moments(rows, Scaling(None, own.unit_rows), threads)
+            emphasis = None if settings.emphasis is None else settings.emphasis[span]
+            own = own.fitted(moments, rows, emphasis=emphasis)
         scale = np.ones(rows.bounds[-1]) if own.scale is None else own.scale
         own, values = replace(own, centre=None, scale=scale), rows.values
         is_sparse = sparse.issparse(values) and not (
@@ -62,7 +75,8 @@ class KernelView:
         heaviest = MOST_COPIES * max(np.median(rows.weights), 1)
         scaled = replace(rows, values=basis, weights=rows.weights.clip(max=heaviest))
         moments = core.column_moments(scaled, None, threads)
-        kernel = kernel.with_default_width(moments.variance.sum())
+        narrowing = min(size**_NARROWING, _MOST_NARROWED)
+        kernel = kernel.with_default_width(moments.variance.sum() / narrowing)
         if not is_sparse:
             basis -= moments.mean
             own = replace(own, centre=moments.mean / np.where(scale, scale, 1))

@@ -29,9 +29,12 @@ from viewfold._runtime.native import core
 _POOL = 2**14
 # A row is hard if its class leads by less than this, where a perfect fit gives one.
 _MARGIN = 0.25
-# The landmarks of all views: as many as the trial has rows, and this many for each hard row.
-_FOR_A_HARD_ROW = 1.5
+# The landmarks of all views: as many as the trial has rows, and this many for each hard row. Hard
+# rows in few columns lie close together, and need only a multiple of the root of their entries.
+_FOR_A_HARD_ROW, _FOR_A_ROOT = 1.5, 4
 _FEWEST_A_VIEW = 24
+# Further rows add no landmarks, so that the time of a fit grows no faster than they do.
+_MOST_COUNTED = 3 * _POOL
 # A kernel of low rank needs no more candidates than this for each of its dimensions.
 _TRIED_A_RANK = 8
 # The ridge of the trial's fit, which is light so that easy rows reach the margin.
@@ -74,7 +77,10 @@ def choose_landmarks(
     counts = dict.fromkeys(seen, settings.n_landmarks or 0)
     ranks = dict.fromkeys(seen, n_rows) | _low_ranks(trial)
     if not asked:
-        total = len(trial.rows) + _FOR_A_HARD_ROW * share_hard * n_rows
+        n_hard, width = share_hard * min(n_rows, _MOST_COUNTED), settings.views.widths[seen].sum()
+        total = len(trial.rows) + min(
+            _FOR_A_HARD_ROW * n_hard, _FOR_A_ROOT * (n_hard * width) ** 0.5
+        )
         shares = view_weights[seen] + view_weights.mean()
         shares *= min(total, landmark_budget(n_rows)) / (shares.sum() or 1)
         counts = dict(zip(seen, np.maximum(shares, _FEWEST_A_VIEW).astype(int), strict=True))
@@ -84,7 +90,7 @@ def choose_landmarks(
     size = kernel_size(rows.weights, n_rows)
     maps = {}
     for view, count in counts.items():
-        whole = KernelView.of(settings.kernels[view], view, rows, scaling, threads)
+        whole = KernelView.of(view, rows, scaling, size, settings)
         count = min(count, _TRIED_A_RANK * ranks[view])
         draw = _draw(rows.having(view), odds[rows.present[:, view]], count, threads)
         maps[view] = _map(whole, draw, size, threads, dtype)

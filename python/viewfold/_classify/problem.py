@@ -70,12 +70,13 @@ class Problem:
             self.scaling = scaling.fitted(
                 self.moments, summary.rows, summary.constants != 0, settings.emphasis
             )
+        size = kernel_size(self.weights, len(rows)) if settings.kernels else 1
         self.kernel_views = [
-            KernelView.of(kernel, k, self.rows, self.scaling, threads).in_precision(dtype)
-            for k, kernel in settings.kernels.items()
+            KernelView.of(k, self.rows, self.scaling, size, settings).in_precision(dtype)
+            for k in settings.kernels
             if self.views_seen[k]
         ]
-        self.centrings = [self._fill_gram(view) for view in self.kernel_views]
+        self.centrings = [self._fill_gram(view, size) for view in self.kernel_views]
 
     @cached_property
     def grams(self) -> np.ndarray:
@@ -90,10 +91,9 @@ class Problem:
             grams[linear] = core.sample_grams(self.rows.of_views(linear), scaling, threads)
         return grams
 
-    def _fill_gram(self, view: KernelView) -> core.Centring:
+    def _fill_gram(self, view: KernelView, size: float) -> core.Centring:
         gram, has = self.grams[view.view], self.rows.present[:, view.view]
         own = gram if has.all() else np.empty((has.sum(),) * 2, gram.dtype)
-        size = kernel_size(self.weights, len(has))
         centring = view.gram(self.weights[has], size, own, self.settings.threads)
         if own is not gram:
             gram[np.ix_(has, has)] = own

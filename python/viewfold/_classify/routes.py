@@ -22,7 +22,7 @@ ALWAYS_EXACT = 400
 # span, while their matrices are no larger than this.
 _ROWS_A_COLUMN, _MOST_EXACT_ENTRIES = 6, 5e7
 # The most landmarks of all views: so many times the root of the rows, up to a limit.
-_LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 5120
+_LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 3584
 # Unless landmarks are asked for, an exact fit is worth this many times their work.
 _WORTH_OF_EXACT = 3
 # A table of landmarks is made in blocks of about this size, if a class has so many rows a column.

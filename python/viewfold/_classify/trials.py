@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from viewfold._classify.problem import Problem
-from viewfold._classify.routes import landmark_budget
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL, draw_for_trial, trial_rows
 from viewfold._data.samples import Samples
@@ -17,7 +16,8 @@ from viewfold._runtime.native import core
 # Past `WHOLE_TRIAL` rows, "auto" is tried on this many: enough to rank the scalings, at a cost that
 # is small beside the fit's.
 _SUBSAMPLED_TRIAL = 256
-_LANDMARKS_A_ROW = 4
+# With a kernel: so many times the root of the fit's rows, up to a limit.
+_ROWS_A_ROOT, _LARGEST_TRIAL = 6, 1280
 # Each view by itself is tried on this many. Only a large difference is to count there.
 _VIEW_TRIAL = 128
 # The ridge of a trial. A fixed one, a little above that of a default fit, keeps its score steady.
@@ -36,10 +36,10 @@ CLEAR_LEAD = 3
 
 
 def rows_for_trial(batches: Iterable[Samples], settings: Settings, n_rows: int = 0) -> Samples:
-    """A kernel's trial costs the cube of its rows, so it has a share of the fit's landmarks."""
+    """A kernel's trial costs the cube of its rows, so it grows slowly with the fit's."""
     whole, size = WHOLE_TRIAL, _SUBSAMPLED_TRIAL
     if settings.kernels and n_rows:
-        size = max(landmark_budget(n_rows) // _LANDMARKS_A_ROW, _VIEW_TRIAL)
+        size = min(max(int(_ROWS_A_ROOT * n_rows**0.5), _VIEW_TRIAL), _LARGEST_TRIAL)
         whole = 3 * size // 2
     return trial_rows(batches, max(ROWS_A_CLASS, size), whole, size, settings.threads)
 

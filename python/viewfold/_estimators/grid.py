@@ -13,8 +13,8 @@ SELECT = "n_features_to_select"
 
 # Each beta, and the rows a class that it takes to be tried. More rows support a closer fit.
 _BETAS = {0.1: 0, 1.0: 0, 10.0: 0, 0.01: 20, 0.001: 200}
-# Of the Gaussian kernel on scaled views, where the default is 0.5. Those of the second list are
-# tried in turn, for as long as the narrowest wins.
+# Of the Gaussian kernel on scaled views, where the default is 0.5 to 1. Those of the second list
+# are tried in turn, for as long as the narrowest wins.
 _GAMMAS, _NARROWER = (0.25, 1.0, 4.0), (16.0, 64.0, 256.0)
 
 
@@ -71,9 +71,12 @@ def gaussian_start(choices: dict[str, Any], search: Any, n_views: int, has_roots
 
 
 def gaussian_steps(
-    search: Any, choices: dict[str, Any], best: Callable[[], Params]
+    search: Any, choices: dict[str, Any], widest: int, best: Callable[[], Params]
 ) -> Iterator[list[Params]]:
-    """Candidates that differ in one parameter from the `best` so far."""
+    """Candidates that differ in one parameter from the `best` so far.
+
+    Narrow views can have boundaries so fine that all else is chance until the width is right.
+    """
 
     def varied(name: str, values: Any) -> list[Params]:
         return [best() | {name: value} for value in values]
@@ -81,6 +84,8 @@ def gaussian_steps(
     def with_kernel(name: str, values: Any) -> list[Params]:
         return varied("kernel_params", [best()["kernel_params"] | {name: x} for x in values])
 
+    if widest < WIDE and "kernel_params" in best() and best()["scaling"] is not None:
+        yield with_kernel("gamma", _GAMMAS + _NARROWER)
     yield varied("alpha", choices["alpha"])
     if "learn_view_weights" in best():
         yield varied("learn_view_weights", [search.learn_view_weights])

@@ -50,12 +50,14 @@ class LWDR(ViewClassifier):
         views stay linear. ``kernel(A, B, **kernel_params)`` gets two blocks of scaled, uncentred
         rows, and returns the matrix between them.
     kernel_params : dict, list of dict, dict of dict or None, default=None
-        Arguments for all kernels, or for each view. ``"rbf"`` takes ``gamma``, which defaults to
-        one over the mean squared distance between scaled rows, and ``roots``. If that is True, a
-        view of ten or more columns without negative values gets square roots before its scaling.
+        Arguments for all kernels, or for each view. ``"rbf"`` takes ``gamma`` and ``roots``.
+        ``gamma`` defaults to one over the mean squared distance between scaled rows, and up to
+        twice that on many rows. With ``roots``, a view of ten or more columns without negative
+        values gets square roots before its scaling. That is the default for a scaled view whose
+        ``gamma`` is not given.
     n_landmarks : int or "auto", default="auto"
         The most training rows that each kernel view is spanned by. ``"auto"`` takes more the more
-        rows are hard to classify, up to 5,120 in all. The kernel is exact if this is at least the
+        rows are hard to classify, up to 3,584 in all. The kernel is exact if this is at least the
         number of rows, or if landmarks would save little.
     learn_view_weights : bool, default=True
         If False, every view has a weight of one.

@@ -62,7 +62,10 @@ class Tuning:
             start["n_landmarks"] = most // len(self.views) + 1
         start["scaling"] = self.usual_scaling(start, choices["scaling"])
         found = self.family([start], start["scaling"])
-        for step in gaussian_steps(self.search, choices, lambda: found.grid[self.best(found)]):
+        widest = self.views.widths.max()
+        for step in gaussian_steps(
+            self.search, choices, widest, lambda: found.grid[self.best(found)]
+        ):
             if new := [each for each in step if each not in found.grid]:
                 found.grid += new
                 found.measured = np.concatenate([found.measured, self.family(new, None).measured])

@@ -12,12 +12,14 @@ from scipy import sparse
 from sklearn.decomposition import NMF
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
+from sklearn.semi_supervised import LabelSpreading
 
 from bench.common import timing
 from bench.common.synthetic import images, texts
 from bench.common.table import print_header, print_row
 from bench.concepts.protocol import neighbour_lists, reference_problem, spectral_peer
-from viewfold import LRCF
+from viewfold import LRCCF, LRCF
+from viewfold.model_selection import hide_labels
 
 # The maker, and rough numbers of samples, features and clusters. Sizes vary with the seed.
 SHAPES = {
@@ -57,6 +59,13 @@ def fits(case: Case) -> timing.Comparisons:
     spectral = spectral_peer(case.k, 0)
     yield "SpectralClustering", ours, timing.best_seconds(lambda: spectral.fit(case.X))
     yield "NMF", ours, timing.best_seconds(lambda: NMF(case.k, random_state=0).fit(case.X))
+
+
+def labelled(case: Case) -> timing.Comparisons:
+    """With a tenth of the labels. The peer's default kernel is n × n, so it gets its graph."""
+    y = hide_labels(case.y, 0.1, minimum=2, random_state=0)
+    fits = (partial(each.fit, case.X, y) for each in (LRCCF(random_state=0), LabelSpreading("knn")))
+    yield "LabelSpreading", *map(timing.best_seconds, fits)
 
 
 def iteration(case: Case) -> timing.Comparisons:
@@ -109,7 +118,10 @@ def containers(case: Case) -> timing.Comparisons:
     )
 
 
-GROUPS = {group.__name__: group for group in (fits, iteration, hardware, new_samples, containers)}
+GROUPS = {
+    group.__name__: group
+    for group in (fits, labelled, iteration, hardware, new_samples, containers)
+}
 
 
 def main() -> None:

@@ -10,12 +10,17 @@ import numpy as np
 from bench.common.table import print_header, print_row
 from bench.common.timing import geometric_mean
 
-RIVALS = ("NumPy Algorithm 1", "NumPy, our algorithm", "LogisticRegression", "RidgeClassifier")
+RIVALS = {
+    "fit / RidgeClassifier": "RidgeClassifier",
+    "fit / LogisticRegression": "LogisticRegression",
+    "unscaled fit / NumPy Algorithm 1": "The paper's algorithm in NumPy, unscaled",
+}
+FIRST = next(iter(RIVALS))
 
 
 def print_ratios(results: dict, shapes: list[str]) -> None:
     print_header("Call / against", "Mean", *(shape.split()[0] for shape in shapes))
-    fits = results[f"fit / {RIVALS[0]}"]
+    fits = results[FIRST]
     print_row("*Our fit, in ms*", ["", *(f"*{1e3 * fits[shape][0]:.3g}*" for shape in shapes)])
     for name, times in results.items():
         ratios = {shape: other / ours for shape, (ours, other) in times.items()}
@@ -30,9 +35,9 @@ def two_digits(ratio: float) -> str:
 
 def draw(results: dict, shapes: list[str], path: Path) -> None:
     figure, ax = plt.subplots(figsize=(8, 4), layout="constrained")
-    for rival, marker in zip(RIVALS, "osD^", strict=True):
-        ours, other = np.array([results[f"fit / {rival}"][shape] for shape in shapes]).T
-        ax.plot(other / ours, shapes, marker, label=rival)
+    for rival, marker in zip(RIVALS, "osD", strict=True):
+        ours, other = np.array([results[rival][shape] for shape in shapes]).T
+        ax.plot(other / ours, shapes, marker, label=RIVALS[rival])
     ticks = [0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250]
     ax.set_xscale("log")
     limits = ax.get_xlim()
@@ -42,7 +47,7 @@ def draw(results: dict, shapes: list[str], path: Path) -> None:
     ax.axvline(1, color="black", linewidth=0.8)
     ax.grid(alpha=0.3)
     ax.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
 
 
@@ -52,7 +57,7 @@ def main() -> None:
     parser.add_argument("picture", type=Path)
     args = parser.parse_args()
     results = json.loads(args.times.read_text())
-    shapes = list(results[f"fit / {RIVALS[0]}"])
+    shapes = list(results[FIRST])
     print_ratios(results, shapes)
     draw(results, shapes, args.picture)
 

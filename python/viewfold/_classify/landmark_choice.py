@@ -77,10 +77,7 @@ def choose_landmarks(
     counts = dict.fromkeys(seen, settings.n_landmarks or 0)
     ranks = dict.fromkeys(seen, n_rows) | _low_ranks(trial)
     if not asked:
-        n_hard, width = share_hard * min(n_rows, _MOST_COUNTED), settings.views.widths[seen].sum()
-        total = len(trial.rows) + min(
-            _FOR_A_HARD_ROW * n_hard, _FOR_A_ROOT * (n_hard * width) ** 0.5
-        )
+        total = len(trial.rows) + _for_hard_rows(share_hard * min(n_rows, _MOST_COUNTED), settings)
         shares = view_weights[seen] + view_weights.mean()
         shares *= min(total, landmark_budget(n_rows)) / (shares.sum() or 1)
         counts = dict(zip(seen, np.maximum(shares, _FEWEST_A_VIEW).astype(int), strict=True))
@@ -95,6 +92,15 @@ def choose_landmarks(
         draw = _draw(rows.having(view), odds[rows.present[:, view]], count, threads)
         maps[view] = _map(whole, draw, size, threads, dtype)
     return Landmarks(settings, scaling, maps, dtype)
+
+
+def _for_hard_rows(count: float, settings: Settings) -> float:
+    """A user's kernel may not be smooth, so few columns save it no landmarks."""
+    width = settings.views.widths[list(settings.kernels)].sum()
+    is_smooth = all(kernel.is_named for kernel in settings.kernels.values())
+    return min(
+        _FOR_A_HARD_ROW * count, _FOR_A_ROOT * (count * width) ** 0.5 if is_smooth else np.inf
+    )
 
 
 def _difficulty(trial: Problem, rows: Samples) -> tuple[np.ndarray, float, np.ndarray]:

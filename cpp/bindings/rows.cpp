@@ -98,12 +98,16 @@ py::object as_sparse_matrix(py::handle samples, py::handle scaling, int threads)
   });
 }
 
-py::object grams(py::handle samples, py::handle scaling, int threads) {
-  return with_rows(samples, scaling, [&](auto zero, const auto& rows) {
-    using T = decltype(zero);
-    Result<T> out(rows.view_count() * rows.count, rows.count);
-    released(threads, [&](const Context& context) { sample_grams<T>(context, rows, out.matrix); });
-    return out.array.reshape({rows.view_count(), rows.count, rows.count});
+py::object grams(py::handle samples, py::handle scaling, int threads, bool single) {
+  return with_rows(samples, scaling, [&](auto own, const auto& rows) {
+    const auto compute = [&](auto zero) -> py::object {
+      using T = decltype(zero);
+      Result<T> out(rows.view_count() * rows.count, rows.count);
+      released(threads,
+               [&](const Context& context) { sample_grams<T>(context, rows, out.matrix); });
+      return out.array.reshape({rows.view_count(), rows.count, rows.count});
+    };
+    return single && !rows.sparse() ? compute(0.0f) : compute(own);
   });
 }
 
@@ -207,7 +211,7 @@ void bind_rows(py::module_& module) {
   module.def("densify", &as_dense_matrix);
   module.def("scale_in_place", &scale_in_place);
   module.def("sparsify", &as_sparse_matrix);
-  module.def("sample_grams", &grams);
+  module.def("sample_grams", &grams, "rows"_a, "scaling"_a, "threads"_a, "single"_a = false);
   module.def("project", &product<false>);
   module.def("project_views", &product<false, true>);
   module.def("signed_roots", &signed_roots);

@@ -12,8 +12,8 @@ namespace {
 constexpr Index kDepth = 128;
 
 // Rows [top, bottom) of the upper triangle of one view's Gram matrix.
-template <typename T>
-void dense_sample_gram(const Context& context, const Rows<T>& rows, Index view, Index top,
+template <typename T, typename S>
+void dense_sample_gram(const Context& context, const Rows<S>& rows, Index view, Index top,
                        Index bottom, Out<T> gram) {
   constexpr Index kHeight = 16;
   const Index first = rows.views[view], end = rows.views[view + 1];
@@ -39,8 +39,8 @@ void dense_sample_gram(const Context& context, const Rows<T>& rows, Index view, 
 // The rows of all the views' triangles are cut into one run for each thread, of equal work. Each
 // thread packs its own panels, since a shared one would keep moving between the cores' caches.
 // The cuts depend on the thread count, but the order of each entry's sum does not.
-template <typename T>
-void dense_sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
+template <typename T, typename S>
+void dense_sample_grams(const Context& context, const Rows<S>& rows, Out<T> grams) {
   const Index n = rows.count;
   const double work = rows.entries() * (n / 2 + 2 * kStreamCost);
   const Index runs = context.helpers() + 1;
@@ -85,13 +85,15 @@ struct PartialGram {
 
 }  // namespace
 
-template <typename T>
-void sample_grams(const Context& context, const Rows<T>& rows, Out<T> grams) {
+template <typename T, typename S>
+void sample_grams(const Context& context, const Rows<S>& rows, Out<T> grams) {
   const Index n = rows.count;
   with_team(context, (rows.entries() + kStreamCost * rows.view_count() * n) * n, [&] {
     if (!rows.sparse()) dense_sample_grams<T>(context, rows, grams);
     for (Index k = 0; k < rows.view_count(); ++k) {
-      if (rows.sparse()) sparse_sample_gram<T>(context, rows, k, grams.middleRows(k * n, n));
+      if constexpr (std::is_same_v<T, S>) {
+        if (rows.sparse()) sparse_sample_gram<T>(context, rows, k, grams.middleRows(k * n, n));
+      }
       mirror_upper<T>(context, grams.middleRows(k * n, n));
     }
   });
@@ -136,5 +138,6 @@ Vector<double> feature_gram(const Context& context, const Rows<T>& rows, const d
 VIEWFOLD_INSTANTIATE(float)
 VIEWFOLD_INSTANTIATE(double)
 #undef VIEWFOLD_INSTANTIATE
+template void sample_grams<float>(const Context&, const Rows<double>&, Out<float>);
 
 }  // namespace viewfold

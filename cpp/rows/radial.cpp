@@ -58,10 +58,10 @@ struct RowPanel {
 
   template <typename S>
   void load(const Rows<S>& rows, Index padded) {
-    Matrix<S> tile(rows.count, rows.width());
-    load_tile<S>(rows, 0, 0, tile);
+    Matrix<T> tile(rows.count, rows.width());
+    load_tile<T>(rows, 0, 0, tile);
     columns.setZero(rows.width(), padded);
-    transpose<T>(tile.template cast<T>(), columns.leftCols(rows.count));
+    transpose<T>(tile, columns.leftCols(rows.count));
   }
 
   template <typename S>

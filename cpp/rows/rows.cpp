@@ -6,9 +6,9 @@ namespace viewfold {
 namespace {
 
 // Columns [first, end) of view k. The sum is in double, so that a large offset costs no digits.
-template <typename T>
-void load_dense(const Rows<T>& rows, Index i, Index k, Index first, Index end, T* __restrict out) {
-  const T* x = rows.dense_row(i) + first;
+template <typename T, typename S>
+void load_dense(const Rows<S>& rows, Index i, Index k, Index first, Index end, T* __restrict out) {
+  const S* x = rows.dense_row(i) + first;
   const double gain = rows.gain_at(i, k), root_weight = rows.root_weight_at(i, k);
   const double* centre = rows.centre ? rows.centre + first : nullptr;
   const double* scale = rows.scale ? rows.scale + first : nullptr;
@@ -31,8 +31,8 @@ void load_dense(const Rows<T>& rows, Index i, Index k, Index first, Index end, T
   }
 }
 
-template <typename T>
-void load_sparse(const Rows<T>& rows, Index i, Index k, Index first, Index end, T* out) {
+template <typename T, typename S>
+void load_sparse(const Rows<S>& rows, Index i, Index k, Index first, Index end, T* out) {
   const double gain = rows.gain_at(i, k), root_weight = rows.root_weight_at(i, k);
   const auto entry = [&](Index j, double x) {
     return static_cast<T>((x - root_weight * rows.centre_at(j)) * rows.scale_at(j));
@@ -107,8 +107,8 @@ void back_project_sparse(const Context& context, const Rows<T>& rows, In<T> dual
 
 }  // namespace
 
-template <typename T>
-void load_tile(const Rows<T>& rows, Index row, Index col, Out<T> tile) {
+template <typename T, typename S>
+void load_tile(const Rows<S>& rows, Index row, Index col, Out<T> tile) {
   constexpr Index kRowsAhead = 4;
   const Index end = col + tile.cols();
   const Index first_view =
@@ -188,7 +188,8 @@ void back_project(const Context& context, const Rows<T>& rows, In<T> dual, Out<T
 }
 
 #define VIEWFOLD_INSTANTIATE(T)                                                  \
-  template void load_tile<T>(const Rows<T>&, Index, Index, Out<T>);              \
+  template void load_tile<T>(const Rows<float>&, Index, Index, Out<T>);          \
+  template void load_tile<T>(const Rows<double>&, Index, Index, Out<T>);         \
   template void densify<T>(const Context&, const Rows<T>&, Out<T>);              \
   template void project<T>(const Context&, const Rows<T>&, In<T>, Out<T>, bool); \
   template void back_project<T>(const Context&, const Rows<T>&, In<T>, Out<T>);

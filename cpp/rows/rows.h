@@ -94,8 +94,8 @@ struct Rows {
 };
 
 // Fills `tile` with the block of Z that starts at (row, col).
-template <typename T>
-void load_tile(const Rows<T>& rows, Index row, Index col, Out<T> tile);
+template <typename T, typename S>
+void load_tile(const Rows<S>& rows, Index row, Index col, Out<T> tile);
 
 // out = Z
 template <typename T>

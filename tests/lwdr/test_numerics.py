@@ -190,3 +190,15 @@ def test_rbf_fades_out_the_columns_that_rest_on_under_two_rows(container):
     wanted = LWDR(scaling=None, kernel=rbf_kernel, kernel_params=params, **TIGHT).fit(Z, y)
     model = LWDR(scaling="standard", kernel="rbf", **TIGHT).fit(container(X), y)
     assert_close(model.transform(X), wanted.transform(Z))
+
+
+@pytest.mark.parametrize("params", [{}, {"beta": 1e5}, {"scaling": None}, {"beta": 1e-6}])
+@pytest.mark.parametrize("rank", [6, 300])
+def test_many_wide_rows_are_solved_in_single_precision_within_the_gap(rank, params):
+    rng, y = np.random.default_rng(0), np.arange(300) % 3
+    X = (rng.normal(size=(300, rank)) + np.eye(3, rank)[y]) @ rng.normal(size=(rank, 400)) + 1e7
+    model, tight = (LWDR([150, 250], tol=tol, **params).fit(X, y) for tol in (1e-4, 1e-8))
+    assert model.coef_.dtype == model.transform(X).dtype == np.float64
+    excess = model.objective_history_[-1] / tight.objective_history_[-1] - 1
+    assert -1e-5 < excess < model.dual_gap_ + 1e-6
+    assert np.abs(model.transform(X) - tight.transform(X)).max() < 0.02

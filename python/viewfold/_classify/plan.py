@@ -8,6 +8,7 @@ import numpy as np
 from viewfold._classify.landmark_choice import choose_landmarks
 from viewfold._classify.landmarks import Landmarks
 from viewfold._classify.problem import Problem
+from viewfold._classify.routes import gains_from_single
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import ROWS_A_CLASS, WHOLE_TRIAL
 from viewfold._classify.summary import Summary
@@ -17,8 +18,6 @@ from viewfold._data.scaling import WIDE, Name, Scaling
 
 # What "auto" may stand for, in the order of its trials.
 _CHOICES = ("standard", "pareto", "cosine")
-# Kernels on no more rows than this gain little from float32.
-_FEW_FOR_A_KERNEL = 256
 # Where a smaller share of the rows has a view, its credit would far outweigh the real values.
 _RARE = 1 / 4
 
@@ -77,8 +76,8 @@ def choose_plan(
 
 
 def precisions(settings: Settings, n_rows: int, is_float32: bool = False) -> list[type]:
-    """To try in turn. A linear fit keeps that of its rows."""
-    is_single = n_rows > _FEW_FOR_A_KERNEL if settings.kernels else is_float32
+    """To try in turn."""
+    is_single = gains_from_single(n_rows, settings) or (is_float32 and not settings.kernels)
     return list(dict.fromkeys([settings.least_precision] * is_single + [np.float64]))
 
 

@@ -35,7 +35,8 @@ class Predictor:
             coefficients, intercept, kernel_views = _from_dual(problem, solution)
         elif not problem.is_complete:
             intercept = intercept - np.einsum("j,jc->c", problem.guessed_rows.means, coefficients)
-        return cls(scaling, coefficients.astype(problem.dtype, copy=False), intercept, kernel_views)
+        dtype = np.result_type(problem.dtype, problem.summary.rows.values.dtype)
+        return cls(scaling, coefficients.astype(dtype, copy=False), intercept, kernel_views)
 
     def features(self, samples: Samples, threads: int) -> np.ndarray:
         features = core.project(samples, self.scaling, self.coefficients, threads)

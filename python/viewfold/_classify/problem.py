@@ -83,7 +83,7 @@ class Problem:
         """Each view's n × n matrix. That of a kernel view is left for `_fill_gram`."""
         kernels, threads, n = self.settings.kernels, self.settings.threads, len(self.rows)
         if not kernels:
-            grams = core.sample_grams(self.rows, self.scaling, threads)
+            grams = core.sample_grams(self.rows, self.scaling, threads, self.dtype is np.float32)
             return grams.astype(self.dtype, copy=False)
         grams = np.zeros((len(self.views_seen), n, n), self.dtype)
         if linear := [k for k in range(len(grams)) if k not in kernels]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from viewfold._classify.batches import Batches
+from viewfold._classify.routes import gains_from_single
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import subsample
 from viewfold._data.cells import Cells
@@ -123,8 +124,9 @@ def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Su
 
 
 def _in_fixed_order(rows: Samples, settings: Settings) -> Samples:
-    """A kernel may be solved in float32, whose rounding must not show the order of the rows."""
-    return rows[np.lexsort([rows.keys, rows.labels])] if settings.kernels else rows
+    """The rounding of float32 must not show the order of the rows."""
+    is_single = gains_from_single(len(rows), settings)
+    return rows[np.lexsort([rows.keys, rows.labels])] if is_single else rows
 
 
 def _widened(rows: Samples, form: Form) -> Samples:

@@ -1,4 +1,4 @@
-"""LRCF on many rows: Fashion-MNIST, growth with approximate neighbours, and a sparse set's memory.
+"""LRCF on many rows: Fashion-MNIST against k-means, growth, and the search against Faiss.
 
 Each fit runs in a new process, so that the peak memory is its own, Python and the data included.
 """
@@ -6,96 +6,103 @@ Each fit runs in a new process, so that the peak memory is its own, Python and t
 import argparse
 import multiprocessing
 import resource
-import warnings
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from bench.common import timing
-from bench.common.data import load_clustering, load_fashion_mnist
+from bench.common.data import load_fashion_mnist
 from bench.common.synthetic import images
 from bench.common.table import print_header, print_row
-from bench.concepts.protocol import spectral_peer
 from viewfold import LRCF
-from viewfold.metrics import clustering_accuracy
+from viewfold._cluster import index
 
 
-def measure(fit_predict: Callable[[Any], np.ndarray], X: Any, y: np.ndarray) -> list[float]:
-    """Seconds, accuracy in percent, and the process's peak memory in MB on Linux."""
-    labels, seconds = timing.once(lambda: fit_predict(X))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    return [seconds, 100 * clustering_accuracy(y, labels), peak]
+def measure(model: Any, X: Any, y: np.ndarray, runs: int = 3) -> list[float]:
+    """The least seconds on two threads and on one, the ARI, and the peak memory in GB on Linux."""
+    times = []
+    for threads in (2, 1):
+        with threadpool_limits(threads):
+            found = [timing.once(partial(clone(model).fit_predict, X)) for _ in range(runs)]
+        times.append(min(seconds for _, seconds in found))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return [*times, adjusted_rand_score(y, found[0][0]), peak]
 
 
-def fashion(folder: Path, rows: int, method: str) -> list[float]:
-    X, y = (array[:rows] for array in load_fashion_mnist(folder))
-    if method == "LRCF":
-        return measure(LRCF(10, random_state=0).fit_predict, X, y)
-    warnings.simplefilter("ignore")
-    return measure(spectral_peer(10, 0).fit_predict, normalize(X), y)
+def fashion(folder: Path, method: str, dtype: str) -> list[float]:
+    X, y = (array[:60_000] for array in load_fashion_mnist(folder))
+    if method == "LRCF, exact":
+        index.FEWEST_ROWS = len(X) + 1
+    model = KMeans(10, n_init=1) if method == "KMeans" else LRCF(10)
+    return measure(model.set_params(random_state=0), X.astype(dtype) / 255, y)
 
 
 def growth(rows: int) -> list[float]:
-    """Seconds for pynndescent's graph, after its compilation, and then the figures of the fit."""
-    from pynndescent import NNDescent
-
     X, y = images(rows, 50, 10, np.random.default_rng(0))
-    X = normalize(X).astype(np.float32)
-    NNDescent(X[:20_000], n_neighbors=15, random_state=0).neighbor_graph  # noqa: B018
-    graph, searched = timing.once(
-        lambda: NNDescent(X, n_neighbors=15, random_state=0).neighbor_graph[0][:, :11]
-    )
-    model = LRCF(10, random_state=0)
-    return [
-        searched,
-        *min(measure(lambda X: model.fit_predict(X, graph=graph), X, y) for _ in "ab"),
-    ]
+    X = X.astype(np.float32)
+    return measure(LRCF(10, random_state=0), X, y, 1 + (rows < 5e5))
 
 
-def named(folder: Path, name: str) -> list[float]:
-    data = load_clustering(folder, name)
-    model = LRCF(data.n_clusters, views=data.views, random_state=0)
-    return measure(model.fit_predict, data.data, data.target)
+def searches(folder: Path) -> None:
+    """Each image's 20 neighbours, from as many cells and probes. It needs faiss-cpu."""
+    import faiss
+
+    X = normalize(load_fashion_mnist(folder)[0][:60_000].astype(np.float32))
+    exact = index.NeighbourIndex.of(X, False, False, 0)
+
+    def by_faiss(recipe: str) -> np.ndarray:
+        found = faiss.index_factory(X.shape[1], recipe)
+        found.train(X[:10_000])
+        found.add(X)
+        faiss.extract_index_ivf(found).nprobe = 10
+        return found.search(X, 21)[1][:, 1:]
+
+    calls = {
+        "Exact": lambda: exact.nearest(None, 20, 0).indices,
+        "Ours": lambda: exact.with_cells(0).nearest(None, 20, 0).indices,
+    } | {f"Faiss {each}": partial(by_faiss, each) for each in ("IVF234,Flat", "PCA64,IVF234,Flat")}
+    print_header("Search", "Seconds", "Recall")
+    found = {name: timing.once(call) for name, call in calls.items()}
+    for name, (lists, seconds) in found.items():
+        recall = (lists[:, :, None] == found["Exact"][0][:, None]).any(axis=2).mean()
+        print_row(name, [seconds, recall], 2)
 
 
-def isolated(limit: float, function: Callable, *args: Any) -> list[Any]:
+def isolated(function: Callable, *args: Any) -> list[float]:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        try:
-            return pool.apply_async(function, args).get(limit)
-        except multiprocessing.TimeoutError:
-            return [f"stopped at {limit:g}", "", ""]
+        return pool.apply(function, args)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["fashion", "growth", "TDT2"])
-    parser.add_argument("folder", type=Path, nargs="?", help="of the IDX files, or of TDT2.mat")
-    parser.add_argument("--rows", type=int, nargs="+")
-    parser.add_argument(
-        "--methods", nargs="+", choices=["LRCF", "spectral"], default=["LRCF", "spectral"]
-    )
-    parser.add_argument("--limit", type=float, default=600, help="seconds for each process")
+    parser.add_argument("task", choices=["fashion", "growth", "search"])
+    parser.add_argument("folder", type=Path, nargs="?", help="of Fashion-MNIST's IDX files")
+    parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     options = parser.parse_args()
     if options.task != "growth" and options.folder is None:
         parser.error(f"{options.task} needs a folder")
     timing.start()
-    figures = ("Fit, s", "Accuracy", "Peak, MB")
+    if options.task == "search":
+        return searches(options.folder)
+    print_header("Fit", "Two threads, s", "One, s", "ARI", "Peak, GB")
     if options.task == "fashion":
-        print_header("Method, rows", *figures)
-        for rows in options.rows or [10_000, 20_000, 70_000]:
-            for method in options.methods:
-                found = isolated(options.limit, fashion, options.folder, rows, method)
-                print_row(f"{method}, {rows:,}", found, 2)
-    elif options.task == "growth":
-        print_header("Rows", "pynndescent, s", *figures)
-        for rows in options.rows or [30_000, 300_000]:
-            print_row(f"{rows:,}", isolated(options.limit, growth, rows), 2)
+        for case in [
+            *product(["LRCF", "KMeans"], ["float32", "float64"]),
+            ("LRCF, exact", "float32"),
+        ]:
+            print_row(", ".join(case), isolated(fashion, options.folder, *case), 2)
     else:
-        print_header("Set", *figures)
-        print_row(options.task, isolated(options.limit, named, options.folder, options.task), 2)
+        for rows in options.rows:
+            print_row(f"{rows:,} rows", isolated(growth, rows), 2)
 
 
 if __name__ == "__main__":

@@ -16,17 +16,19 @@ Link link_of_rank(const Graph& links, Index i, Index rank) {
   const auto* columns = links.innerIndexPtr() + first;
   const Index before = std::min(rank, size) - 1;
   if (size <= kFewLinks) {
-    Eigen::Array<double, kFewLinks, 1> all, places, counts = decltype(all)::Zero();
-    all.setConstant(INFINITY).head(size) = Eigen::ArrayXd::Map(lengths, size);
-    places.setLinSpaced(0, kFewLinks - 1);
+    std::int64_t shorter[kFewLinks] = {};
+    double padded[kFewLinks] = {};
+    std::copy_n(lengths, size, padded);
     for (Index b = 0; b < size; ++b) {
-      for (Index a = 0; a < kFewLinks; ++a) {
-        counts[a] +=
-            (lengths[b] < all[a]) | ((lengths[b] == all[a]) & (double(b) < places[a])) ? 1.0 : 0.0;
-      }
+      for (Index a = 0; a < kFewLinks; ++a) shorter[a] += lengths[b] < padded[a];
     }
-    const Index a = std::find(counts.data(), counts.data() + size, double(before)) - counts.data();
-    return a < size ? Link(lengths[a], columns[a]) : Link();
+    // Links of one length have one count, and then rank by their columns.
+    std::int64_t count = 0;
+    for (Index a = 0; a < size; ++a) count = std::max(count, shorter[a] * (shorter[a] <= before));
+    for (Index a = 0, place = count; a < size; ++a) {
+      if (shorter[a] == count && place++ == before) return {lengths[a], columns[a]};
+    }
+    return {};
   }
   std::vector<Link> row(size);
   for (Index a = 0; a < size; ++a) row[a] = {lengths[a], columns[a]};

@@ -10,13 +10,38 @@ namespace {
 void solve(const Context& context, const Graph& normalised, const Vector<double>& roots,
            DenseIn sources, double decay, double tolerance, Dense& values) {
   constexpr int kMostSteps = 200;  // bounds the time on long, thin graphs
-  Dense image(values.rows(), values.cols());
-  const auto apply = [&](const Dense& x) {
-    multiply_sparse<double>(context, normalised, x, image);
-    image = (1 + decay) * x - image;
+  constexpr Index kRows = 256;
+  const Index n = values.rows(), width = values.cols();
+  // Rows are too short for SIMD, so a block of them is one flat array, and so are its factors.
+  const auto flat = [&](auto& matrix, Index first, Index size) {
+    return Eigen::ArrayXd::Map(matrix.data() + first * width, size * width);
   };
-  const auto ratio = [](const Eigen::RowVectorXd& a, const Eigen::RowVectorXd& b) {
-    return Eigen::RowVectorXd((b.array() > 0).select(a.array() / b.array(), 0));
+  const auto ratios = [&](const Eigen::RowVectorXd& a, const Eigen::RowVectorXd& b) -> Dense {
+    const Eigen::RowVectorXd row = (b.array() > 0).select(a.array() / b.array(), 0);
+    return row.replicate(std::min(kRows, n), 1);
+  };
+  const auto for_blocks = [&](const auto& step) {
+    parallel_blocks(context, n, kRows, sparse_work(normalised, width), step);
+  };
+  // Runs `step` on each block, and gives the columns' products of a and b as it leaves them.
+  Dense partial(ceil_div(n, kRows), width);
+  const Dense ones = Dense::Ones(1, kRows);
+  const auto dots_after = [&](const Dense& a, const Dense& b, const auto& step) {
+    for_blocks([&](Index first, Index size) {
+      step(first, size);
+      Dense products(size, width);
+      flat(products, 0, size) = flat(a, first, size) * flat(b, first, size);
+      multiply<double>(context, ones.leftCols(size), products,
+                       partial.middleRows(first / kRows, 1));
+    });
+    return Eigen::RowVectorXd(partial.colwise().sum());
+  };
+  Dense image(n, width);
+  const auto apply = [&](const Dense& x) {
+    return dots_after(x, image, [&](Index first, Index size) {
+      multiply_rows<double>(normalised, first, x, image.middleRows(first, size));
+      flat(image, first, size) = (1 + decay) * flat(x, first, size) - flat(image, first, size);
+    });
   };
 
   Dense residual = roots.cwiseInverse().asDiagonal() * sources;
@@ -28,12 +53,16 @@ void solve(const Context& context, const Graph& normalised, const Vector<double>
   Eigen::RowVectorXd squares = column_dots(residual, residual);
   for (int step = 0; step < kMostSteps && squares.sum() > goal; ++step) {
     context.check_interrupt();
-    apply(direction);
-    const Eigen::RowVectorXd lengths = ratio(squares, column_dots(direction, image));
-    values += direction * lengths.asDiagonal();
-    residual -= image * lengths.asDiagonal();
-    const Eigen::RowVectorXd next = column_dots(residual, residual);
-    direction = residual + direction * ratio(next, squares).asDiagonal();
+    const Dense lengths = ratios(squares, apply(direction));
+    const Eigen::RowVectorXd next = dots_after(residual, residual, [&](Index first, Index size) {
+      flat(values, first, size) += flat(lengths, 0, size) * flat(direction, first, size);
+      flat(residual, first, size) -= flat(lengths, 0, size) * flat(image, first, size);
+    });
+    const Dense kept = ratios(next, squares);
+    for_blocks([&](Index first, Index size) {
+      flat(direction, first, size) =
+          flat(residual, first, size) + flat(kept, 0, size) * flat(direction, first, size);
+    });
     squares = next;
   }
   values = roots.cwiseInverse().asDiagonal() * values;

@@ -22,6 +22,7 @@ _GUIDES_LEAK, _LEAST_GUIDE = 0.05, 0.01
 _WEIGHT_DEVIATION, _RIGHT_A_PRIORI = 2, 3
 _WRONG_RANGE = (1e-4, 0.45)
 _CLEAN_LEAK = 0.002
+_ROWS_FOR_CONFIDENCE = 2048
 # Steps that estimate the classes' shares. One that is this many times its share of the labels is
 # met halfway.
 _SHARE_STEPS, _DOUBTED_RATIO = 5, 2
@@ -47,7 +48,8 @@ class ClassRule:
 
     def with_memberships(self, links: Any, evidence: Any, memberships: np.ndarray) -> Self:
         """Give the factors their say. They cannot be held out, so on average it stays as sure."""
-        before = self.logits(links, evidence)
+        step = len(memberships) // _ROWS_FOR_CONFIDENCE + 1
+        before, memberships = self.logits(links[::step], evidence[::step]), memberships[::step]
         calibrated = _confidence(before)
 
         def excess(share: float) -> float:
@@ -173,5 +175,6 @@ def _fit_weights(
         return value - np.log(likelihoods).sum(), np.r_[by_weights, by_wrong]
 
     bounds = [(0, None), (0, None), _WRONG_RANGE]
-    x = minimize(loss, [1, 1, 0.05], jac=True, bounds=bounds, method="L-BFGS-B").x
+    # L-BFGS-B would wake the threads of BLAS, which then take the cores from ours.
+    x = minimize(loss, [1, 1, 0.05], jac=True, bounds=bounds, method="TNC").x
     return x[:-1], float(x[-1])

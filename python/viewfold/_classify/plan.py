@@ -151,4 +151,4 @@ def _has_all_rows(trial: Problem, summary: Summary) -> bool:
     """A trial's rows that fill a class were drawn, and have other weights."""
     rows = trial.summary.rows
     is_whole = len(rows) == summary.n_rows and not summary.reductions
-    return is_whole and np.bincount(rows.labels).max() < ROWS_A_CLASS
+    return is_whole and bool(np.bincount(rows.labels).max() < ROWS_A_CLASS)

@@ -196,7 +196,7 @@ def check_values(
         values = repair.filled(values, rows, columns)
         return check_values(values, views, threads, with_keys=with_keys, first_row=first_row)
     if (is_bad := present & ~is_finite).any():
-        row, view = np.argwhere(is_bad)[0]
+        row, view = np.argwhere(is_bad)[0].tolist()
         raise ValueError(
             _bad_cell_message(values[[row]], views, view, first_row + row, blank_remedy)
         )

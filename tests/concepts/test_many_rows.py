@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 from bench.common.synthetic import images
 from tests.concepts.problems import blobs
 from viewfold import LRCCF, LRCF
-from viewfold._cluster import index
+from viewfold._cluster import index, inverted_file
 from viewfold._cluster.inverted_file import FEWEST_ROWS
 from viewfold.model_selection import choose_n_clusters, hide_labels
 
@@ -66,7 +66,11 @@ def test_clusters_are_as_good_as_with_exact_neighbours(name, monkeypatch):
     assert_allclose(*np.minimum(scores, scores[1]), atol=0.02)
 
 
-def test_most_neighbours_are_the_true_ones_and_all_distances_are_exact():
+@pytest.mark.parametrize("are_cells_many", [False, True])
+def test_most_neighbours_are_the_true_ones_and_all_distances_are_exact(are_cells_many, monkeypatch):
+    if are_cells_many:
+        monkeypatch.setattr(inverted_file, "_MANY_CELLS", 50)
+        monkeypatch.setattr(inverted_file, "_CELL_CENTRES", 3)
     X = images(N + 200, 150, 8, np.random.default_rng(0))[0]
     searched = index.NeighbourIndex.of(X[:N], False, False, 2).with_cells(2)
     queries = index.NeighbourIndex.of(X[N:], False, False, 2).samples

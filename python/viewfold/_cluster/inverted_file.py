@@ -14,6 +14,8 @@ from viewfold._runtime.native import core
 _CELL_ROWS, _PROBES = 256, 10
 # With fewer cells than this, a search of all pairs, which serve both their ends, is as fast.
 FEWEST_ROWS = 64 * _CELL_ROWS
+# From this many cells, their centres are cut into cells too, or building would take quadratic time.
+_MANY_CELLS, _CELL_CENTRES = 1024, 48
 # k-means finds the centres on this many rows a cell, in so many steps.
 _ROWS_A_CENTRE, _STEPS = 16, 3
 # Cells lie in at most this many principal directions, which are found on so many rows.
@@ -31,9 +33,9 @@ class InvertedFile:
     bounds: Any = None
 
     @classmethod
-    def of(cls, rows: Samples, threads: int) -> tuple[Self, np.ndarray]:
+    def of(cls, rows: Samples, threads: int, size: int = _CELL_ROWS) -> tuple[Self, np.ndarray]:
         """Also gives the `probes` of these rows. It does not depend on a seed."""
-        order, n_cells = np.random.default_rng(0).permutation(len(rows)), len(rows) // _CELL_ROWS
+        order, n_cells = np.random.default_rng(0).permutation(len(rows)), len(rows) // size
         few, directions = rows[order[:_ROWS_FOR_DIRECTIONS]], None
         moments = core.column_moments(few, None, threads)
         scale = np.full(len(moments.mean), (moments.variance.sum() or 1) ** -0.5)
@@ -47,7 +49,7 @@ class InvertedFile:
         cells = replace(
             cells, centres=_near_ones_together(_kmeans(points, n_cells, threads), threads)
         )
-        probes = cells.probes(rows, threads)
+        probes = _nearest(cells._points(rows, threads), cells.centres, _PROBES, threads)
         bounds = np.r_[0, np.bincount(probes[:, 0], minlength=n_cells).cumsum()]
         return replace(cells, members=sorting_order(probes[:, 0]), bounds=bounds), probes
 
@@ -62,6 +64,16 @@ class InvertedFile:
         return core.project(rows, self.centring, self.directions, threads)
 
 
+def _nearest(points: np.ndarray, centres: np.ndarray, count: int, threads: int) -> np.ndarray:
+    """The centres of very many points."""
+    if len(centres) < _MANY_CELLS:
+        return core.nearest_neighbours(points, centres, False, count, threads).indices
+    bounds = np.array([0, centres.shape[1]])
+    cells = InvertedFile.of(Samples(centres, bounds), threads, _CELL_CENTRES)[0]
+    probes = cells.probes(Samples(points, bounds), threads)
+    return core.nearest_neighbours(points, centres, False, count, threads, cells, probes).indices
+
+
 def _near_ones_together(centres: np.ndarray, threads: int) -> np.ndarray:
     """In an order in which one cell's work leaves the next one's rows in the cache."""
     nearest = core.nearest_neighbours(None, centres, False, _PROBES // 2, threads).indices
@@ -73,7 +85,7 @@ def _kmeans(points: np.ndarray, count: int, threads: int) -> np.ndarray:
     """From the first points. Random centres follow the density, which keeps the cells even."""
     centres = points[:count]
     for _ in range(_STEPS):
-        cells = core.nearest_neighbours(points, centres, False, 1, threads).indices[:, 0]
+        cells = _nearest(points, centres, 1, threads)[:, 0]
         members = sparse.eye_array(count, dtype=points.dtype, format="csc")[:, cells]
         centres = (members @ points + centres) / (1 + members.sum(axis=1))[:, None]
     return centres

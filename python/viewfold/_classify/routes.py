@@ -27,14 +27,17 @@ _LANDMARKS_A_ROOT, _MOST_LANDMARKS = 24, 3584
 _WORTH_OF_EXACT = 3
 # A table of landmarks is made in blocks of about this size, if a class has so many rows a column.
 _TABLE_ENTRIES, _REDUCIBLE = 2**28, 4
-# Matrices of no more samples than this gain little from float32.
-_FEW_FOR_SINGLE = 256
+# Matrices of no more samples than this gain little from float32, unless they take so many products.
+_FEW_FOR_SINGLE, _PRODUCTS_FOR_SINGLE = 256, 1e8
 FEWER_LANDMARKS = "Lower n_landmarks, or reduce the features of the views that are linear."
 
 
 def gains_from_single(n_rows: int, settings: Settings) -> bool:
     """Whether n × n matrices or landmarks take the time, so that any rows are solved in float32."""
-    return n_rows > _FEW_FOR_SINGLE and (bool(settings.kernels) or n_rows < settings.views.width)
+    if settings.kernels:
+        return n_rows > _FEW_FOR_SINGLE
+    width = float(settings.views.width)
+    return n_rows < width and (n_rows > _FEW_FOR_SINGLE or n_rows**2 * width > _PRODUCTS_FOR_SINGLE)
 
 
 def landmark_budget(n_rows: int) -> int:

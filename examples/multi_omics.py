@@ -72,7 +72,7 @@ def main() -> None:
     plot.signature_length(final, ax=axes["b"])
     plot.view_importance(importance, ax=axes["c"])
     CalibrationDisplay.from_predictions(
-        truth.ravel(), chances.ravel(), ax=axes["d"], name="Held out"
+        truth.ravel(), chances.ravel(), n_bins=5, strategy="uniform", ax=axes["d"], name="Held out"
     )
     axes["d"].set(xlabel="Probability of a class", ylabel="Share in that class")
     figure.savefig("multi_omics.png", dpi=80)

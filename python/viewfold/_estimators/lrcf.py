@@ -135,7 +135,8 @@ class LRCF(ClusterMixin, ConceptFactorization):
         graph : array or sparse matrix, default=None
             Your own neighbours, instead of a search: integer row numbers of shape (n_samples, m),
             or an (n_samples, n_samples) matrix whose entries mark the links. The entries' values
-            are not used, and links from a sample to itself are dropped.
+            are not used, and links from a sample to itself are dropped. The search is approximate
+            from 16,384 distinct rows.
 
         Returns
         -------

@@ -17,7 +17,7 @@ from viewfold._classify.problem import Problem
 from viewfold._classify.routes import FEWER_LANDMARKS, is_exact, landmark_budget
 from viewfold._classify.settings import Settings
 from viewfold._classify.subsample import rehashed, subsample
-from viewfold._classify.summary import Summary
+from viewfold._classify.summary import Summary, in_fixed_order
 from viewfold._classify.trials import ridge_trial, rows_for_trial
 from viewfold._data.kernels import Expansion
 from viewfold._data.samples import Samples
@@ -63,7 +63,7 @@ def choose_landmarks(
     asked = (settings.n_landmarks or 0) * len(settings.kernels)
     if not settings.kernels or is_exact(n_rows, asked, settings):
         return None
-    rows, threads = landmark_pool(batches, settings), settings.threads
+    rows, threads = in_fixed_order(landmark_pool(batches, settings), settings), settings.threads
     if scaling.centre is None and (scaling.name is not None or settings.fit_intercept):
         moments, constant = core.column_moments(rows, scaling, threads), core.constant_values(rows)
         scaling = scaling.fitted(moments, rows, constant != 0, settings.emphasis)

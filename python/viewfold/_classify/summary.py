@@ -96,7 +96,7 @@ def summarise(
 def summary_of(rows: Samples, forms: list[Form], settings: Settings, dtype: type) -> Summary:
     """Of one batch."""
     reductions, threads = _reductions(rows, forms, settings, dtype), settings.threads
-    kept = subsample([rows], threads) if reductions else _in_fixed_order(rows, settings)
+    kept = subsample([rows], threads) if reductions else in_fixed_order(rows, settings)
     kept = replace(kept, is_copy=False) if kept.is_copy else kept.copy(threads)
     return Summary(kept, reductions, core.constant_values(rows), len(rows))
 
@@ -115,7 +115,7 @@ def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Su
             rows = Samples.joined([part.rows_for(form) for part in parts], threads)
             reductions |= _reductions(rows, [form], settings) or {form: rows}
     else:
-        rows = _in_fixed_order(Samples.joined([part.rows for part in parts], threads), settings)
+        rows = in_fixed_order(Samples.joined([part.rows for part in parts], threads), settings)
         reductions = _reductions(rows, forms, settings)
     if reductions:
         rows = subsample([part.rows for part in parts], threads).copy(threads)
@@ -123,7 +123,7 @@ def merge(parts: Sequence[Summary], forms: list[Form], settings: Settings) -> Su
     return Summary(rows, reductions, constants, sum(part.n_rows for part in parts), cells)
 
 
-def _in_fixed_order(rows: Samples, settings: Settings) -> Samples:
+def in_fixed_order(rows: Samples, settings: Settings) -> Samples:
     """The rounding of float32 must not show the order of the rows."""
     is_single = gains_from_single(len(rows), settings)
     return rows[np.lexsort([rows.keys, rows.labels])] if is_single else rows

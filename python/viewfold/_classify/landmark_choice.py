@@ -96,11 +96,10 @@ def choose_landmarks(
 
 def _for_hard_rows(count: float, settings: Settings) -> float:
     """A user's kernel may not be smooth, so few columns save it no landmarks."""
+    if not all(kernel.is_named for kernel in settings.kernels.values()):
+        return _FOR_A_HARD_ROW * count
     width = settings.views.widths[list(settings.kernels)].sum()
-    is_smooth = all(kernel.is_named for kernel in settings.kernels.values())
-    return min(
-        _FOR_A_HARD_ROW * count, _FOR_A_ROOT * (count * width) ** 0.5 if is_smooth else np.inf
-    )
+    return min(_FOR_A_HARD_ROW * count, _FOR_A_ROOT * (count * width) ** 0.5)
 
 
 def _difficulty(trial: Problem, rows: Samples) -> tuple[np.ndarray, float, np.ndarray]:

@@ -22,6 +22,7 @@ _GUIDES_LEAK, _LEAST_GUIDE = 0.05, 0.01
 _WEIGHT_DEVIATION, _RIGHT_A_PRIORI = 2, 3
 _WRONG_RANGE = (1e-4, 0.45)
 _CLEAN_LEAK = 0.002
+# Enough rows to match two mean confidences, which a root search computes many times.
 _ROWS_FOR_CONFIDENCE = 2048
 # Steps that estimate the classes' shares. One that is this many times its share of the labels is
 # met halfway.

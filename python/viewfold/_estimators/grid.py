@@ -84,7 +84,10 @@ def gaussian_steps(
     def with_kernel(name: str, values: Any) -> list[Params]:
         return varied("kernel_params", [best()["kernel_params"] | {name: x} for x in values])
 
-    if widest < WIDE and "kernel_params" in best() and best()["scaling"] is not None:
+    def has_free_width() -> bool:
+        return "kernel_params" in best() and best()["scaling"] is not None
+
+    if widest < WIDE and has_free_width():
         yield with_kernel("gamma", _GAMMAS + _NARROWER)
     yield varied("alpha", choices["alpha"])
     if "learn_view_weights" in best():
@@ -93,7 +96,7 @@ def gaussian_steps(
         yield with_kernel("roots", [False])
     yield varied("scaling", choices["scaling"])
     yield varied("beta", choices["beta"])
-    if "kernel_params" in best() and best()["scaling"] is not None:
+    if has_free_width():
         yield with_kernel("gamma", _GAMMAS)
         for gamma in _NARROWER:
             if best()["kernel_params"].get("gamma", 0) * 4 == gamma:

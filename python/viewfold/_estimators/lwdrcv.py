@@ -37,10 +37,10 @@ class LWDRCV(ViewClassifier):
     kernels : sequence or "auto", default="auto"
         Each entry is a value for ``kernel``, and one model is kept. ``"auto"`` tries ``"linear"``,
         and tunes ``"rbf"`` one parameter at a time, its width, roots and view weights included.
-        Any ``kernel_params`` fix both the width and the roots. ``n_landmarks="auto"`` gives
-        the views equal shares of about 3,584, or of fewer if memory is short.
         Their two winners are averaged unless one is far behind, or ``cv``, ``scoring``,
         ``n_neighbors`` or ``n_features_to_select`` is set.
+        Any ``kernel_params`` fix both the width and the roots. ``n_landmarks="auto"`` gives
+        the views equal shares of about 3,584, or of fewer if memory is short.
     scalings : sequence, default=("standard", "cosine", "pareto")
         Each entry is a value for ``scaling``. If :class:`LWDR` would give the views different ones
         of these, that mixture is tried too.
